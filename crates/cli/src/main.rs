@@ -1,0 +1,5 @@
+//! The `mpiscope` command.
+
+#![forbid(unsafe_code)]
+
+fn main() {}

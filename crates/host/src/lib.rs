@@ -1,0 +1,1 @@
+//! The Linux side: finding jobs, and reading their processes or core files.

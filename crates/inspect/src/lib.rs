@@ -1,0 +1,11 @@
+//! Decodes an MPI library's state from the little that a debugger can offer.
+//!
+//! A [`Target`] supplies type sizes, member offsets, symbol addresses and bytes. The decoders turn
+//! those into the [`model`], which the plugins and the command present.
+
+#![forbid(unsafe_code)]
+
+pub mod model;
+mod target;
+
+pub use target::{Address, ByteOrder, DataModel, ReadError, Target};

@@ -1,0 +1,22 @@
+//! What is known about one rank, in terms that belong to no MPI implementation.
+//!
+//! These types are also what snapshots store: a change to one is a change to that format.
+
+mod communicator;
+mod group;
+mod operation;
+mod process;
+mod stack;
+mod state;
+
+pub use communicator::*;
+pub use group::*;
+pub use operation::*;
+pub use process::*;
+pub use stack::*;
+pub use state::*;
+
+/// Lets serde leave out a member that has its usual value.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,61 @@
+//! The MPI library's state in one process.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Communicator, WorldRank, is_default};
+
+/// Everything that bears on communication, at one moment.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct MpiState {
+    /// The library and its release, such as `Open MPI 5.0.11`.
+    pub library: String,
+    /// Where the process is between `MPI_Init` and `MPI_Finalize`.
+    pub phase: Phase,
+    /// Its rank, once it has one.
+    pub world_rank: Option<WorldRank>,
+    /// Which of its threads may call MPI, where that is known.
+    pub thread_level: Option<ThreadLevel>,
+    /// Its communicators, the library's own and those freed but still in use included.
+    pub communicators: Vec<Communicator>,
+    /// Whether a communicator is being made. That one is not listed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub creating_communicator: bool,
+    /// How many messages have arrived for communicators that this rank has yet to make.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub messages_without_communicator: u64,
+    /// Why some queues are not exact, and what would help.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub limitation: Option<String>,
+}
+
+/// Where a process is in MPI's life cycle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// It has called neither `MPI_Init` nor `MPI_Session_init`.
+    NotInitialized,
+    /// It is inside `MPI_Init`.
+    Initializing,
+    /// It may communicate.
+    Running,
+    /// It is inside `MPI_Finalize`, where attribute callbacks can still communicate.
+    FinalizeCallbacks,
+    /// It is inside `MPI_Finalize`, and will start nothing new.
+    Finalizing,
+    /// It has returned from `MPI_Finalize`.
+    Finalized,
+}
+
+/// The thread support that MPI granted.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+#[expect(missing_docs, reason = "the variants are MPI's own names")]
+pub enum ThreadLevel {
+    Single,
+    Funneled,
+    Serialized,
+    Multiple,
+}

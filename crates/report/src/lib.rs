@@ -1,0 +1,3 @@
+//! The snapshot format, diagnosis and rendering: pure functions of what was observed.
+
+#![forbid(unsafe_code)]

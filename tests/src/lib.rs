@@ -1,0 +1,11 @@
+//! What the end-to-end tests and benchmarks share: the MPIs, a sandbox for jobs, and the products.
+
+mod mpi;
+mod products;
+mod sandbox;
+mod waiting;
+
+pub use mpi::{Family, Mpi};
+pub use products::{product, repository};
+pub use sandbox::{Background, Finished, Sandbox};
+pub use waiting::wait_for;

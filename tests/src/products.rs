@@ -1,0 +1,33 @@
+//! The command and libraries under test.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+/// The root of the checkout.
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+/// The path of a built file, such as `mpiscope` or `libmpiscope_msgq.so`.
+pub fn product(name: &str) -> PathBuf {
+    static DIRECTORY: LazyLock<PathBuf> = LazyLock::new(build);
+    DIRECTORY.join(name)
+}
+
+/// Cargo builds no other package's binary or cdylib for a test, so ask for them.
+fn build() -> PathBuf {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["build", "--quiet", "--workspace", "--exclude"]);
+    cargo.arg(env!("CARGO_PKG_NAME")).current_dir(repository());
+    if !cfg!(debug_assertions) {
+        cargo.arg("--release");
+    }
+    // Build scripts watch these, and would run again if they saw this package's values.
+    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_")) {
+        cargo.env_remove(name);
+    }
+    assert!(cargo.status().unwrap().success(), "cargo build failed");
+    let test_binary = std::env::current_exe().unwrap();
+    test_binary.ancestors().nth(2).unwrap().to_owned()
+}

@@ -1,0 +1,5 @@
+//! End-to-end tests: the built command and libraries against real MPI jobs.
+//!
+//! They share one binary so that it links once and each MPI program is compiled once.
+
+mod harness;
