@@ -2,4 +2,42 @@
 
 #![forbid(unsafe_code)]
 
-fn main() {}
+mod job;
+#[allow(dead_code)]
+mod output;
+mod snapshot;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Any failure. Its message names the cause, and may add a line that starts with `help:`.
+type Error = Box<dyn std::error::Error + Send + Sync>;
+
+type Result<T = ExitCode> = std::result::Result<T, Error>;
+
+/// The exit status when there is no answer.
+const FAILURE: u8 = 2;
+
+/// Tells you why an MPI job hangs: who waits for whom, on which line.
+#[derive(Parser)]
+#[command(name = "mpiscope", version, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Snapshot(snapshot::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Snapshot(args) => args.run(),
+    };
+    outcome.unwrap_or_else(|error| {
+        output::error(&error);
+        ExitCode::from(FAILURE)
+    })
+}

@@ -1,3 +1,10 @@
 //! The snapshot format, diagnosis and rendering: pure functions of what was observed.
 
 #![forbid(unsafe_code)]
+
+mod rank_set;
+pub mod snapshot;
+pub mod text;
+
+pub use rank_set::{RankSet, RankSetError, alike};
+pub use snapshot::Snapshot;

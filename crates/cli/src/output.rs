@@ -1,0 +1,90 @@
+//! Results on standard output, and messages on standard error.
+
+use std::io::{self, BufWriter, Write};
+
+use anstream::{AutoStream, ColorChoice};
+use mpiscope_report::RankSet;
+use mpiscope_report::text::{Style, Text};
+use serde::Serialize;
+
+use crate::{Error, Result};
+
+/// The forms that every report takes.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// For people
+    Text,
+    /// For programs
+    Json,
+}
+
+/// The option that narrows a report.
+#[derive(clap::Args)]
+pub struct Shown {
+    /// Show only these ranks, such as 0-3,7
+    #[arg(long, value_name = "RANKS")]
+    ranks: Option<RankSet>,
+}
+
+impl Shown {
+    /// The ranks to show of a job of this size.
+    pub fn ranks(&self, size: u32) -> Result<RankSet> {
+        match &self.ranks {
+            Some(ranks) if ranks.first().is_some_and(|first| first.0 >= size) => {
+                let last = size.saturating_sub(1);
+                Err(format!("the job has no {}: its last is {last}", ranks.label()).into())
+            }
+            Some(ranks) => Ok(ranks.clone()),
+            None => Ok(RankSet::all()),
+        }
+    }
+}
+
+/// Prints text, in colour only on a terminal.
+pub fn text(text: &Text) -> Result<()> {
+    let colour = AutoStream::choice(&io::stdout());
+    print(|output| write_text(output, text, colour))
+}
+
+/// Prints JSON.
+pub fn json(value: &impl Serialize) -> Result<()> {
+    print(|output| {
+        serde_json::to_writer_pretty(&mut *output, value)?;
+        writeln!(output)
+    })
+}
+
+/// Lets `write` print. A reader that stops early, as `head` does, is no failure.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut output = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut output).and_then(|()| output.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("cannot write the output: {error}").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Tells the person something that is not the result.
+pub fn tell(text: &Text) {
+    let colour = AutoStream::choice(&io::stderr());
+    // If even this fails, there is nowhere left to say so.
+    let _ = write_text(&mut BufWriter::new(io::stderr().lock()), text, colour);
+}
+
+/// Tells the person of a failure.
+pub fn error(error: &Error) {
+    let message = error.to_string();
+    let mut text = Text::default();
+    for (index, line) in message.lines().enumerate() {
+        text.line(Style::Bad.of(if index == 0 { "error: " } else { "" }) + line);
+    }
+    tell(&text);
+}
+
+fn write_text(output: &mut dyn Write, text: &Text, colour: ColorChoice) -> io::Result<()> {
+    match colour {
+        ColorChoice::Never => write!(output, "{text}"),
+        _ => write!(output, "{text:#}"),
+    }
+}

@@ -1,0 +1,49 @@
+//! The lines of a snapshot file, which is gzipped JSON Lines.
+
+use std::sync::Arc;
+
+use mpiscope_inspect::model::{Frame, Observation, Rank, Thread};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Job;
+
+/// The version of the format. It rises when an older reader would misunderstand a file.
+pub const VERSION: u32 = 1;
+
+/// One line of a snapshot: `mpiscope_snapshot`, `job`, any number of `frames` and `rank`, then `end`.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(title = "A line of an mpiscope snapshot")]
+pub(super) enum Record {
+    /// The version of the format.
+    MpiscopeSnapshot(u32),
+    /// The job.
+    Job(Job),
+    /// A stack's frames, stored once for all threads that have them. These lines count from 0.
+    Frames(Vec<Arc<Frame>>),
+    /// One rank.
+    Rank {
+        /// For each thread of the earlier look and then of the latest, an earlier `frames` line.
+        frames: Vec<u32>,
+        /// What was observed, with the frames of each stack left out.
+        observed: Rank,
+    },
+    /// How many `rank` lines there were.
+    End(u32),
+}
+
+/// The JSON Schema that each line of a snapshot obeys.
+pub fn schema() -> String {
+    format!("{:#}\n", schemars::schema_for!(Record).as_value())
+}
+
+/// A rank's threads, in the order of a `rank` line's `frames`.
+pub(super) fn threads(rank: &mut Rank) -> impl Iterator<Item = &mut Thread> {
+    let looks = match &mut rank.observation {
+        Observation::Seen { earlier, latest } => [earlier.as_mut(), Some(latest)],
+        Observation::Exited | Observation::Unreachable(_) => [None, None],
+    };
+    let looks = looks.into_iter().flatten();
+    looks.flat_map(|look| &mut look.threads)
+}

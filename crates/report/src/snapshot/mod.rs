@@ -1,0 +1,151 @@
+//! Everything that was observed of a job, and the file that keeps it.
+
+mod format;
+mod read;
+mod write;
+
+use mpiscope_inspect::model::{Group, Look, MpiState, Observation, Rank, WorldRank};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use format::{VERSION, schema};
+pub use read::ReadError;
+
+use crate::{RankSet, alike};
+
+/// Why there is nothing to say of a rank that a snapshot leaves out.
+pub const NOT_LOOKED_AT: &str = "not looked at: no process or core file of it was found\n\
+    help: name its node with --hosts, or give a snapshot from each node together";
+
+/// What identifies a job.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Job {
+    /// The launcher's name for it, the same on every node, if there is one.
+    pub id: Option<String>,
+    /// The size of `MPI_COMM_WORLD`.
+    pub size: u32,
+}
+
+/// A job as it was observed. Ranks that nobody looked at may be left out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Snapshot {
+    job: Job,
+    /// Ascending, without repeats, and each below the job's size.
+    ranks: Vec<Rank>,
+}
+
+/// Snapshots that cannot be parts of one.
+#[derive(Debug, thiserror::Error)]
+pub enum MergeError {
+    /// Their jobs differ in name or size.
+    #[error("the snapshots are of different jobs\nhelp: give only those of one job's nodes")]
+    DifferentJobs,
+    /// They overlap.
+    #[error(
+        "rank {0} is in two of the snapshots\nhelp: give one snapshot of each node, taken together"
+    )]
+    RankTwice(WorldRank),
+}
+
+impl Snapshot {
+    /// Takes ranks in any order. Of two reports on one rank, it keeps the one that says more.
+    pub fn new(mut job: Job, mut ranks: Vec<Rank>) -> Self {
+        ranks.retain(|rank| rank.rank.0 < Group::MAX_SIZE);
+        ranks.sort_by_key(|rank| {
+            let ignorance = match rank.observation {
+                Observation::Seen { .. } => 0,
+                Observation::Exited => 1,
+                Observation::Unreachable(_) => 2,
+            };
+            (rank.rank, ignorance, rank.process.is_none())
+        });
+        ranks.dedup_by_key(|rank| rank.rank);
+        let listed = ranks.last().map_or(0, |last| last.rank.0 + 1);
+        job.size = job.size.clamp(listed, Group::MAX_SIZE);
+        Self { job, ranks }
+    }
+
+    /// Joins snapshots of different nodes of one job.
+    pub fn merge(parts: impl IntoIterator<Item = Self>) -> Result<Self, MergeError> {
+        let mut parts = parts.into_iter();
+        let Self { mut job, mut ranks } = parts
+            .next()
+            .unwrap_or_else(|| Self::new(Job::default(), Vec::new()));
+        for mut part in parts {
+            let ids = job.id.as_ref().zip(part.job.id.as_ref());
+            if job.size != part.job.size || ids.is_some_and(|(ours, theirs)| ours != theirs) {
+                return Err(MergeError::DifferentJobs);
+            }
+            job.id = job.id.or(part.job.id);
+            ranks.append(&mut part.ranks);
+        }
+        let seen = ranks.iter().filter(|rank| latest(rank).is_some());
+        let mut seen: Vec<_> = seen.map(|rank| rank.rank).collect();
+        seen.sort_unstable();
+        match seen.windows(2).find(|pair| pair[0] == pair[1]) {
+            Some(pair) => Err(MergeError::RankTwice(pair[0])),
+            None => Ok(Self::new(job, ranks)),
+        }
+    }
+
+    /// Which job it is.
+    pub fn job(&self) -> &Job {
+        &self.job
+    }
+
+    /// The ranks that it lists, ascending.
+    pub fn ranks(&self) -> &[Rank] {
+        &self.ranks
+    }
+
+    /// Gives up the ranks that it lists.
+    pub fn into_ranks(self) -> Vec<Rank> {
+        self.ranks
+    }
+
+    /// Where a rank is in [`Self::ranks`], if it is listed.
+    pub fn index_of(&self, rank: WorldRank) -> Option<usize> {
+        match self.ranks.get(rank.0 as usize) {
+            Some(listed) if listed.rank == rank => Some(rank.0 as usize),
+            _ => self.ranks.binary_search_by_key(&rank, |r| r.rank).ok(),
+        }
+    }
+
+    /// The latest look at each of the `shown` ranks that was seen.
+    pub fn looks(&self, shown: &RankSet) -> impl Iterator<Item = (WorldRank, &Look)> {
+        let ranks = self.ranks.iter().filter(|rank| shown.contains(rank.rank));
+        ranks.filter_map(|rank| Some((rank.rank, latest(rank)?)))
+    }
+
+    /// The MPI library's latest state in each of the `shown` ranks where it could be read.
+    pub fn states(&self, shown: &RankSet) -> impl Iterator<Item = (WorldRank, &MpiState)> {
+        let looks = self.looks(shown);
+        looks.filter_map(|(rank, look)| Some((rank, look.mpi.as_ref().ok()?)))
+    }
+
+    /// Those of the `shown` ranks that were not seen, by reason. A report must mention them.
+    pub fn unseen(&self, shown: &RankSet) -> Vec<(RankSet, &str)> {
+        let listed = self.ranks.iter().filter(|rank| shown.contains(rank.rank));
+        let mut unseen = alike(listed.filter_map(|rank| match &rank.observation {
+            Observation::Seen { .. } => None,
+            Observation::Exited => Some((rank.rank, "exited")),
+            Observation::Unreachable(reason) => Some((rank.rank, reason.as_str())),
+        }));
+        let mut left_out = RankSet::default();
+        (shown.iter().take_while(|rank| rank.0 < self.job.size))
+            .filter(|&rank| self.index_of(rank).is_none())
+            .for_each(|rank| left_out.insert(rank));
+        if !left_out.is_empty() {
+            unseen.push((left_out, NOT_LOOKED_AT));
+        }
+        unseen
+    }
+}
+
+/// The latest look at a rank, if it was seen.
+pub fn latest(rank: &Rank) -> Option<&Look> {
+    match &rank.observation {
+        Observation::Seen { latest, .. } => Some(latest),
+        Observation::Exited | Observation::Unreachable(_) => None,
+    }
+}

@@ -1,0 +1,169 @@
+//! Reading a snapshot, which may be damaged or not a snapshot at all.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::sync::Arc;
+
+use flate2::bufread::GzDecoder;
+use mpiscope_inspect::model::{Frame, Group, Rank};
+
+use super::format::{Record, VERSION, threads};
+use super::{Job, Snapshot};
+use crate::text::bytes;
+
+/// Room for the first line, which holds only the version.
+const LONGEST_FIRST_LINE: u64 = 64;
+
+/// Room for a rank with two million requests, in both looks.
+const LONGEST_LINE: u64 = 1 << 30;
+
+/// Room for several million ranks.
+const LARGEST_CONTENT: u64 = 16 << 30;
+
+/// Threads share their frames in the file, but each takes memory for them. This allows a million
+/// ranks with 250 frames in each look.
+const MOST_FRAMES: usize = 1 << 29;
+
+/// Why a snapshot could not be read.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    /// The system refused.
+    #[error(transparent)]
+    Io(io::Error),
+    /// It is some other kind of file.
+    #[error("it is not a snapshot\nhelp: `mpiscope snapshot -o FILE` makes one; leave it gzipped")]
+    Foreign,
+    /// It has this other version of the format.
+    #[error(
+        "it is in version {0} of the snapshot format, and this mpiscope reads version {VERSION}\n\
+         help: read it with the mpiscope that wrote it, or a newer one"
+    )]
+    Version(u32),
+    /// Its end is missing.
+    #[error("the snapshot is cut short\nhelp: copy it again, or take another")]
+    Truncated,
+    /// Its content makes no sense.
+    #[error(
+        "the snapshot is damaged at line {line}: {cause}\nhelp: copy it again, or take another"
+    )]
+    Damaged {
+        /// The line, counting from 1.
+        line: u64,
+        /// What is wrong there.
+        cause: String,
+    },
+    /// It passes this limit.
+    #[error("the snapshot is too large: the limit is {0}")]
+    TooLarge(String),
+}
+
+impl Snapshot {
+    /// Reads one snapshot, and nothing beyond its end.
+    pub fn read(mut input: impl BufRead) -> Result<Self, ReadError> {
+        const GZIP_FIRST_BYTE: u8 = 0x1f;
+        match input.fill_buf().map_err(ReadError::Io)?.first() {
+            None => return Err(ReadError::Truncated),
+            Some(&GZIP_FIRST_BYTE) => {}
+            Some(_) => return Err(ReadError::Foreign),
+        }
+        let mut lines = Lines {
+            input: BufReader::with_capacity(1 << 16, GzDecoder::new(input)),
+            line: Vec::new(),
+            number: 0,
+            content: 0,
+        };
+        let job = lines.header()?;
+        let ranks = lines.ranks(job.size)?;
+        // Reading on to the end makes the decoder compare its checksum.
+        match lines.fill(1)? {
+            0 => Ok(Self::new(job, ranks)),
+            _ => Err(lines.damaged("there is more after the end")),
+        }
+    }
+}
+
+struct Lines<R> {
+    input: R,
+    line: Vec<u8>,
+    number: u64,
+    content: u64,
+}
+
+impl<R: BufRead> Lines<R> {
+    fn header(&mut self) -> Result<Job, ReadError> {
+        self.fill(LONGEST_FIRST_LINE)?;
+        match serde_json::from_slice(&self.line) {
+            Ok(Record::MpiscopeSnapshot(VERSION)) => {}
+            Ok(Record::MpiscopeSnapshot(other)) => return Err(ReadError::Version(other)),
+            _ => return Err(ReadError::Foreign),
+        }
+        match self.record()? {
+            Record::Job(job) if job.size <= Group::MAX_SIZE => Ok(job),
+            Record::Job(_) => Err(ReadError::TooLarge(format!("{} ranks", Group::MAX_SIZE))),
+            _ => Err(self.damaged("the job is not described")),
+        }
+    }
+
+    fn ranks(&mut self, size: u32) -> Result<Vec<Rank>, ReadError> {
+        let mut stacks: Vec<Vec<Arc<Frame>>> = Vec::new();
+        let mut ranks: Vec<Rank> = Vec::new();
+        let mut frames_in_use = 0;
+        loop {
+            let (numbers, mut rank) = match self.record()? {
+                Record::Rank { frames, observed } => (frames, observed),
+                Record::Frames(frames) => {
+                    stacks.push(frames);
+                    continue;
+                }
+                Record::End(count) if count as usize == ranks.len() => return Ok(ranks),
+                _ => return Err(self.damaged("lines are missing or out of order")),
+            };
+            if rank.rank.0 >= size || ranks.last().is_some_and(|last| last.rank >= rank.rank) {
+                return Err(self.damaged("the rank is out of range or out of order"));
+            }
+            let shared = numbers.iter().map(|&number| stacks.get(number as usize));
+            frames_in_use += shared.clone().flatten().map(Vec::len).sum::<usize>();
+            if frames_in_use > MOST_FRAMES {
+                return Err(ReadError::TooLarge(format!("{MOST_FRAMES} stack frames")));
+            }
+            for (thread, frames) in threads(&mut rank).zip(shared.chain([None])) {
+                let frames = frames.ok_or_else(|| self.damaged("a thread's frames are missing"))?;
+                thread.stack.frames.clone_from(frames);
+            }
+            ranks.push(rank);
+        }
+    }
+
+    fn record(&mut self) -> Result<Record, ReadError> {
+        match self.fill(LONGEST_LINE)? {
+            0 => Err(ReadError::Truncated),
+            LONGEST_LINE => Err(ReadError::TooLarge(bytes(LONGEST_LINE) + " for one rank")),
+            _ if self.content > LARGEST_CONTENT => {
+                Err(ReadError::TooLarge(bytes(LARGEST_CONTENT) + " unpacked"))
+            }
+            _ => serde_json::from_slice(&self.line).map_err(|error| self.damaged(error)),
+        }
+    }
+
+    /// Reads the next line, or `limit` bytes of it, and returns its length.
+    fn fill(&mut self, limit: u64) -> Result<u64, ReadError> {
+        self.line.clear();
+        self.number += 1;
+        let read = (&mut self.input)
+            .take(limit)
+            .read_until(b'\n', &mut self.line);
+        let length = read.map_err(|error| match error.kind() {
+            io::ErrorKind::UnexpectedEof => ReadError::Truncated,
+            io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData => self.damaged(error),
+            _ => ReadError::Io(error),
+        })? as u64;
+        self.content += length;
+        Ok(length)
+    }
+
+    fn damaged(&self, cause: impl ToString) -> ReadError {
+        ReadError::Damaged {
+            line: self.number,
+            cause: cause.to_string(),
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Text for people. Content and style are kept apart, and all content is escaped on the way out,
+//! so that no name from a target can command a terminal.
+
+mod table;
+mod words;
+
+use std::fmt::{self, Write};
+use std::ops::Add;
+
+use crate::RankSet;
+
+pub use table::Table;
+pub use words::{bytes, count, duration, file_name, list};
+
+/// What a piece of text is there for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Style {
+    /// Ordinary text.
+    Plain,
+    /// A heading, or what the eye should find first.
+    Strong,
+    /// Detail that can be skipped.
+    Faint,
+    /// Ranks.
+    Ranks,
+    /// Something wrong.
+    Bad,
+    /// Something in doubt.
+    Doubt,
+    /// Something in order.
+    Good,
+}
+
+impl Style {
+    /// `content` in this style. Join pieces with `+`.
+    pub fn of(self, content: impl Into<String>) -> Line {
+        Line(vec![(self, content.into())])
+    }
+
+    fn terminal_code(self) -> Option<&'static str> {
+        match self {
+            Self::Plain => None,
+            Self::Strong => Some("1"),
+            Self::Faint => Some("2"),
+            Self::Ranks => Some("36"),
+            Self::Bad => Some("1;31"),
+            Self::Doubt => Some("1;33"),
+            Self::Good => Some("1;32"),
+        }
+    }
+}
+
+/// One line, or a part of one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Line(Vec<(Style, String)>);
+
+impl Line {
+    /// Its pieces that have content, not yet escaped.
+    pub fn pieces(&self) -> impl Iterator<Item = (Style, &str)> {
+        let pieces = self.0.iter().filter(|(_, content)| !content.is_empty());
+        pieces.map(|(style, content)| (*style, content.as_str()))
+    }
+
+    /// How many characters it shows.
+    pub fn width(&self) -> usize {
+        let width = |c| match is_unsafe(c) {
+            true => c.escape_default().len(),
+            false => 1,
+        };
+        let characters = self.pieces().flat_map(|(_, content)| content.chars());
+        characters.map(width).sum()
+    }
+}
+
+impl<S: Into<String>> From<S> for Line {
+    fn from(content: S) -> Self {
+        Style::Plain.of(content)
+    }
+}
+
+impl<L: Into<Line>> Add<L> for Line {
+    type Output = Self;
+
+    fn add(mut self, more: L) -> Self {
+        self.0.append(&mut more.into().0);
+        self
+    }
+}
+
+/// Lines for a person to read. `{}` displays them plain, and `{:#}` in a terminal's colours.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Text {
+    lines: Vec<Line>,
+}
+
+impl Text {
+    /// Adds a line.
+    pub fn line(&mut self, line: impl Into<Line>) {
+        self.lines.push(line.into());
+    }
+
+    /// Adds an empty line, unless the text is empty or ends with one.
+    pub fn gap(&mut self) {
+        if self.lines.last().is_some_and(|line| line.width() > 0) {
+            self.line("");
+        }
+    }
+
+    /// Adds a message that may have several lines, with `lead` before the first and the rest
+    /// indented as far.
+    pub fn message(&mut self, lead: impl Into<Line>, message: &str) {
+        let mut lead = lead.into();
+        let indent = " ".repeat(lead.width());
+        for line in message.lines() {
+            self.line(std::mem::replace(&mut lead, Line::from(&indent)) + line);
+        }
+    }
+
+    /// Adds what must be said about some ranks, such as [`crate::Snapshot::unseen`] gives.
+    pub fn notes(&mut self, notes: &[(RankSet, impl AsRef<str>)]) {
+        const MOST_NOTES: usize = 4;
+        let (told, untold) = notes.split_at(notes.len().min(MOST_NOTES));
+        for (ranks, note) in told {
+            self.gap();
+            self.message(Style::Doubt.of(ranks.label()) + ": ", note.as_ref());
+        }
+        if !untold.is_empty() {
+            let ranks = RankSet::from_ranges(untold.iter().flat_map(|(ranks, _)| ranks.ranges()));
+            self.gap();
+            self.line(Style::Doubt.of(ranks.label()) + ": other reasons, which --ranks shows");
+        }
+    }
+
+    /// Adds other text, or a [`Table`], indented.
+    pub fn append(&mut self, indent: usize, more: impl Into<Text>) {
+        for line in more.into().lines {
+            let indent = if line.width() == 0 { 0 } else { indent };
+            self.line(Line::from(" ".repeat(indent)) + line);
+        }
+    }
+
+    /// Its lines.
+    pub fn lines(&self) -> &[Line] {
+        &self.lines
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for line in &self.lines {
+            for (style, content) in line.pieces() {
+                match style.terminal_code().filter(|_| f.alternate()) {
+                    Some(code) => write!(f, "\x1b[{code}m{}\x1b[0m", Escaped(content))?,
+                    None => Escaped(content).fmt(f)?,
+                }
+            }
+            f.write_char('\n')?;
+        }
+        Ok(())
+    }
+}
+
+/// Displays control characters as escapes such as `\n` and `\u{1b}`.
+pub struct Escaped<'a>(pub &'a str);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut written = 0;
+        for (at, found) in self.0.match_indices(is_unsafe) {
+            write!(f, "{}{}", &self.0[written..at], found.escape_default())?;
+            written = at + found.len();
+        }
+        f.write_str(&self.0[written..])
+    }
+}
+
+/// Whether a character could command a terminal, break a line or reorder the text around it.
+fn is_unsafe(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_styles_reach_the_terminal() {
+        let mut text = Text::default();
+        text.line(Style::Bad.of("a\x1b[2J\u{9b}") + "%n\n\u{202e}é");
+        assert_eq!(text.to_string(), "a\\u{1b}[2J\\u{9b}%n\\n\\u{202e}é\n");
+        assert_eq!(format!("{text:#}").matches('\x1b').count(), 2);
+        assert_eq!(
+            text.lines()[0].width(),
+            text.to_string().chars().count() - 1
+        );
+    }
+}
