@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Group, LocalRank, Operation, Waiter, is_default};
+use super::{Group, Ledger, LocalRank, Operation, Waiter, is_default};
 use crate::Address;
 
 /// One rank's view of a communicator.
@@ -39,6 +39,9 @@ pub struct Communicator {
     /// Non-blocking collectives under way, including those that the library started itself.
     #[serde(default, skip_serializing_if = "is_default")]
     pub collectives: Vec<NonblockingCollective>,
+    /// What the recorder has counted on it, if that is loaded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ledger: Option<Ledger>,
 }
 
 impl Communicator {

@@ -6,6 +6,7 @@ mod communicator;
 mod group;
 mod operation;
 mod process;
+mod recording;
 mod stack;
 mod state;
 
@@ -13,6 +14,7 @@ pub use communicator::*;
 pub use group::*;
 pub use operation::*;
 pub use process::*;
+pub use recording::*;
 pub use stack::*;
 pub use state::*;
 

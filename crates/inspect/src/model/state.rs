@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Communicator, WorldRank, is_default};
+use super::{Communicator, Recording, WorldRank, is_default};
 
 /// Everything that bears on communication, at one moment.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -27,6 +27,9 @@ pub struct MpiState {
     /// Why some queues are not exact, and what would help.
     #[serde(default, skip_serializing_if = "is_default")]
     pub limitation: Option<String>,
+    /// What the recorder adds, if it is loaded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recording: Option<Recording>,
 }
 
 /// Where a process is in MPI's life cycle.

@@ -1,0 +1,90 @@
+//! Finding the real MPI's functions and variables.
+
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::ops::ControlFlow;
+
+use crate::trampoline::{self, MAX_ARGUMENTS, Word};
+
+/// How the file names of MPI's C libraries begin.
+const NAMES: [&str; 5] = [
+    "libmpi.so",
+    "libmpich.so",
+    "libmpi_abi.so",
+    "libmpi_gnu",
+    "libmpi_cray",
+];
+
+/// The definition that a call would have reached without this library.
+pub fn function(name: &CStr) -> Option<Word> {
+    find(libc::RTLD_NEXT, name)
+}
+
+/// A variable's address. The executable may hold the copy that counts, so it is searched too.
+pub fn variable(name: &CStr) -> Option<Word> {
+    find(libc::RTLD_DEFAULT, name)
+}
+
+/// Calls the real function of that name, unrecorded. `None` if this MPI has no such function.
+///
+/// # Safety
+/// The arguments suit the function.
+pub unsafe fn call(name: &CStr, arguments: &[Word]) -> Option<c_int> {
+    let mut padded = [0; MAX_ARGUMENTS];
+    padded[..arguments.len()].copy_from_slice(arguments);
+    // SAFETY: the caller vouches for the arguments, and C functions ignore further ones.
+    Some(unsafe { trampoline::call(function(name)?, padded) })
+}
+
+fn find(scope: *mut c_void, name: &CStr) -> Option<Word> {
+    symbol(scope, name).or_else(|| symbol(locally_loaded_mpi()?, name))
+}
+
+fn symbol(scope: *mut c_void, name: &CStr) -> Option<Word> {
+    // SAFETY: `scope` is a pseudo-handle or a library that stays open.
+    let address = unsafe { libc::dlsym(scope, name.as_ptr()) };
+    if address.is_null() {
+        // SAFETY: it only clears the message, which the program would take for its own.
+        unsafe { libc::dlerror() };
+    }
+    (!address.is_null()).then_some(address as Word)
+}
+
+/// Python loads MPI with `RTLD_LOCAL`, which hides it from the pseudo-handles.
+fn locally_loaded_mpi() -> Option<*mut c_void> {
+    let path: CString = find_module(|path, _| {
+        let file = path.to_bytes().rsplit(|&byte| byte == b'/').next()?;
+        let is_mpi = NAMES.iter().any(|name| file.starts_with(name.as_bytes()));
+        is_mpi.then(|| path.to_owned())
+    })?;
+    // SAFETY: with `RTLD_NOLOAD` no initialiser runs.
+    let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+    (!handle.is_null()).then_some(handle)
+}
+
+/// The first answer that `examine` gives for a loaded module and its path.
+pub fn find_module<T>(
+    mut examine: impl FnMut(&CStr, &libc::dl_phdr_info) -> Option<T>,
+) -> Option<T> {
+    type Visitor<'a> = &'a mut dyn FnMut(&libc::dl_phdr_info) -> ControlFlow<()>;
+    unsafe extern "C" fn visit(
+        module: *mut libc::dl_phdr_info,
+        _: usize,
+        visitor: *mut c_void,
+    ) -> c_int {
+        // SAFETY: the loader passes a valid module, and the pointer that we gave it.
+        let flow = unsafe { (*visitor.cast::<Visitor>())(&*module) };
+        flow.is_break().into()
+    }
+    let mut answer = None;
+    let mut visitor: Visitor = &mut |module| {
+        // SAFETY: the loader names every module, the executable with an empty string.
+        answer = examine(unsafe { CStr::from_ptr(module.dlpi_name) }, module);
+        match answer {
+            Some(_) => ControlFlow::Break(()),
+            None => ControlFlow::Continue(()),
+        }
+    };
+    // SAFETY: `visit` expects this pointer, and does not keep it.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut visitor).cast()) };
+    answer
+}

@@ -1,0 +1,90 @@
+//! The x86-64 calling convention: how a call's arguments are caught, and passed on.
+//!
+//! Every argument of a wrapped function is an integer or a pointer, so each fits one word whatever
+//! the MPI's types are.
+
+use std::ffi::c_int;
+
+#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
+compile_error!("the preload library supports only x86-64 Linux");
+
+/// One argument. Above a narrower value, its bits are arbitrary.
+pub type Word = u64;
+
+/// The most that any wrapped function takes.
+pub const MAX_ARGUMENTS: usize = 13;
+
+/// The stack as a trampoline leaves it.
+#[repr(C)]
+pub struct Frame {
+    registers: [Word; 6],
+    frame_pointer: Word,
+    return_address: Word,
+}
+
+/// Defines an exported function that calls `$handler(frame, &$entry)`.
+macro_rules! trampoline {
+    ($symbol:expr, $entry:path, $handler:path) => {
+        const _: () = {
+            #[unsafe(naked)]
+            #[unsafe(export_name = $symbol)]
+            unsafe extern "C" fn trampoline() {
+                std::arch::naked_asm!(
+                    ".cfi_startproc",
+                    ".irp register, rbp, r9, r8, rcx, rdx, rsi, rdi",
+                    "push \\register",
+                    ".cfi_adjust_cfa_offset 8",
+                    ".endr",
+                    "mov rdi, rsp",
+                    "lea rsi, [rip + {entry}]",
+                    "call {handler}",
+                    "add rsp, 56",
+                    ".cfi_adjust_cfa_offset -56",
+                    "ret",
+                    ".cfi_endproc",
+                    entry = sym $entry,
+                    handler = sym $handler,
+                )
+            }
+        };
+    };
+}
+pub(crate) use trampoline;
+
+/// The argument at `index`.
+///
+/// # Safety
+/// `frame` is a trampoline's, and `index` is below [`MAX_ARGUMENTS`].
+#[inline(always)]
+pub unsafe fn argument(frame: *const Frame, index: usize) -> Word {
+    let slot = if index < 6 { index } else { index + 2 };
+    // SAFETY: further arguments follow the return address; past them lie the callers' frames.
+    unsafe { frame.cast::<Word>().add(slot).read() }
+}
+
+/// Calls the C function at `address`.
+///
+/// # Safety
+/// It takes at most `N` arguments, and these suit it.
+#[inline(always)]
+pub unsafe fn call<const N: usize>(address: Word, arguments: [Word; N]) -> c_int {
+    macro_rules! call_with {
+        ($($index:literal)*) => {{
+            // C++ error handlers throw through MPI.
+            type Function = unsafe extern "C-unwind" fn($(call_with!(@word $index)),*) -> c_int;
+            // SAFETY: the caller vouches for the address and the arguments.
+            unsafe {
+                std::mem::transmute::<Word, Function>(address)(
+                    $(arguments.get($index).copied().unwrap_or(0)),*
+                )
+            }
+        }};
+        (@word $index:literal) => { Word };
+    }
+    match N {
+        ..=2 => call_with!(0 1),
+        3..=6 => call_with!(0 1 2 3 4 5),
+        7 => call_with!(0 1 2 3 4 5 6),
+        _ => call_with!(0 1 2 3 4 5 6 7 8 9 10 11 12),
+    }
+}
