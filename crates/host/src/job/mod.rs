@@ -1,0 +1,128 @@
+//! Jobs, and where each of their ranks is.
+
+mod census;
+mod claim;
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use mpiscope_inspect::model::{Process, WorldRank};
+
+use crate::Error;
+use crate::proc::Proc;
+use census::Census;
+
+/// One `MPI_COMM_WORLD`. A spawned world is a job of its own.
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// The launcher's name for the job, which is the same on every node. A Slurm step's is
+    /// `slurm:JOBID.STEP`.
+    pub id: String,
+    /// The launcher, or on another node its daemon.
+    pub launcher: Option<Launcher>,
+    /// Every rank, in order, whether it was found or not.
+    pub members: Vec<Member>,
+}
+
+/// The process on this machine that started a job's ranks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Launcher {
+    /// Its process id.
+    pub pid: u32,
+    /// Its name, such as `prterun`.
+    pub name: String,
+}
+
+/// One rank of a job.
+#[derive(Clone, Debug)]
+pub struct Member {
+    /// Its rank.
+    pub rank: WorldRank,
+    /// Its process, if that is known.
+    pub process: Option<Process>,
+    /// Where it can be read.
+    pub place: Place,
+}
+
+/// Where a rank can be read.
+#[derive(Clone, Debug)]
+pub enum Place {
+    /// In a process on this machine.
+    Local {
+        /// The process's id.
+        pid: u32,
+        /// When it began, in clock ticks since boot, which tells it from a later one with that id.
+        started: u64,
+    },
+    /// On the other machine that the launcher names.
+    Remote,
+    /// Nowhere: it was started on this machine, and is gone.
+    Exited,
+    /// It was not found, and may be alive. This says why, and what would help.
+    Unknown(String),
+}
+
+/// The jobs on this machine that this user can see, oldest first.
+pub fn find_jobs() -> Vec<Job> {
+    Census::take().jobs()
+}
+
+/// This machine's name.
+pub fn host_name() -> &'static str {
+    static NAME: LazyLock<String> = LazyLock::new(|| {
+        let name = nix::unistd::gethostname().unwrap_or_default();
+        name.to_string_lossy().into_owned()
+    });
+    &NAME
+}
+
+impl Job {
+    /// This user's only job on this machine.
+    pub fn only() -> Result<Self, Error> {
+        Self::one_of(find_jobs())?.ok_or(Error::NoJob)
+    }
+
+    /// The job of a rank, of its wrapper, of its launcher, or of whatever started the launcher.
+    pub fn of_pid(pid: u32) -> Result<Self, Error> {
+        // A thread's id names its process too.
+        let process = Proc(Proc(pid).status("Tgid").ok_or(Error::NoProcess(pid))?);
+        if let Some(job) = Self::one_of(Census::take().jobs_of(process))? {
+            return Ok(job);
+        }
+        let name = process.name();
+        Err(match process.read("environ") {
+            Ok(_) => Error::NotMpi { pid, name },
+            Err(error) => Error::of_process(pid, error),
+        })
+    }
+
+    /// The job that left these core files. Its programs and libraries are sought under `sysroot`.
+    pub fn of_cores(paths: &[PathBuf], _sysroot: Option<&Path>) -> Result<Self, Error> {
+        Err(Error::Core {
+            path: paths.first().cloned().unwrap_or_default(),
+            problem: "core files cannot be read yet".into(),
+        })
+    }
+
+    fn one_of(mut jobs: Vec<Self>) -> Result<Option<Self>, Error> {
+        match jobs.len() {
+            0 | 1 => Ok(jobs.pop()),
+            _ => Err(Error::SeveralJobs(jobs)),
+        }
+    }
+
+    /// A process id that names this job and no other: that of its first rank on this machine.
+    pub fn pid(&self) -> Option<u32> {
+        let first = self.members.iter().find_map(|member| match member.place {
+            Place::Local { pid, .. } => Some(pid),
+            _ => None,
+        });
+        first.or(self.launcher.as_ref().map(|launcher| launcher.pid))
+    }
+
+    /// The program of the first rank that was found.
+    pub fn program(&self) -> Option<&str> {
+        let mut processes = self.members.iter().flat_map(|member| &member.process);
+        processes.next().map(|process| process.program.as_str())
+    }
+}

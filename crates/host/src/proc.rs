@@ -1,0 +1,195 @@
+//! The files under `/proc`, as proc(5) describes them. Names in them need not be UTF-8.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+/// A process, or one of its threads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Proc(pub u32);
+
+/// The fields of `stat` that we use.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stat {
+    pub name: String,
+    pub state: u8,
+    pub parent: Proc,
+    pub threads: u32,
+    /// In clock ticks since boot. With the id, it tells a process from a later one.
+    pub started: u64,
+}
+
+impl Stat {
+    fn parse(text: &str) -> Option<Self> {
+        // The name may itself hold spaces and parentheses.
+        let (name, rest) = text.split_once('(')?.1.rsplit_once(") ")?;
+        let fields: Vec<_> = rest.splitn(21, ' ').collect();
+        Some(Self {
+            name: name.to_owned(),
+            state: *fields.first()?.as_bytes().first()?,
+            parent: Proc(fields.get(1)?.parse().ok()?),
+            threads: fields.get(17)?.parse().ok()?,
+            started: fields.get(19)?.parse().ok()?,
+        })
+    }
+
+    /// Whether this thread has ended, though the rest of its process may live.
+    pub fn is_dead(&self) -> bool {
+        matches!(self.state, b'Z' | b'X')
+    }
+
+    /// Whether the whole process has ended.
+    pub fn has_exited(&self) -> bool {
+        self.is_dead() && self.threads <= 1
+    }
+}
+
+/// A range of addresses that shows part of a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mapping {
+    pub start: u64,
+    pub end: u64,
+    pub offset: u64,
+    /// As the process saw it, without the kernel's mark for a deleted file.
+    pub path: PathBuf,
+}
+
+/// A line of `maps` that has a name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MapsLine {
+    pub mapping: Mapping,
+    pub executable: bool,
+    /// The device and the inode.
+    pub file: (u64, u64),
+}
+
+impl MapsLine {
+    fn parse(line: &[u8]) -> Option<Self> {
+        let hex = |field: &[u8]| u64::from_str_radix(str::from_utf8(field).ok()?, 16).ok();
+        let pair = |field: &[u8], separator| {
+            let mut halves = field.split(|&byte| byte == separator);
+            Some((hex(halves.next()?)?, hex(halves.next()?)?))
+        };
+        let mut fields = line.splitn(6, |&byte| byte == b' ');
+        let (start, end) = pair(fields.next()?, b'-')?;
+        let executable = fields.next()?.contains(&b'x');
+        let offset = hex(fields.next()?)?;
+        let (major, minor) = pair(fields.next()?, b':')?;
+        let inode = str::from_utf8(fields.next()?).ok()?.parse().ok()?;
+        let name = fields.next()?.trim_ascii_start();
+        let path = undeleted(name);
+        (!name.is_empty()).then_some(Self {
+            mapping: Mapping {
+                start,
+                end,
+                offset,
+                path,
+            },
+            executable,
+            file: (major << 32 | minor, inode),
+        })
+    }
+}
+
+/// A path from the kernel, without the mark that it adds to a deleted file's.
+pub fn undeleted(path: &[u8]) -> PathBuf {
+    OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into()
+}
+
+impl Proc {
+    /// Every process that we can see.
+    pub fn all() -> Vec<Self> {
+        numbered("/proc".into()).unwrap_or_default()
+    }
+
+    pub fn path(self, name: &str) -> PathBuf {
+        format!("/proc/{}/{name}", self.0).into()
+    }
+
+    pub fn read(self, name: &str) -> io::Result<Vec<u8>> {
+        // These files claim to be empty, which would make `fs::read` begin with tiny reads.
+        let mut bytes = Vec::with_capacity(8192);
+        let mut file = File::open(self.path(name))?.take(u64::MAX);
+        file.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn text(self, name: &str) -> Option<String> {
+        Some(String::from_utf8_lossy(&self.read(name).ok()?).into_owned())
+    }
+
+    pub fn stat(self) -> Option<Stat> {
+        Stat::parse(&self.text("stat")?)
+    }
+
+    pub fn name(self) -> String {
+        self.stat().map(|stat| stat.name).unwrap_or_default()
+    }
+
+    pub fn has_exited(self) -> bool {
+        self.stat().is_none_or(|stat| stat.has_exited())
+    }
+
+    /// The first value on a line of `status`.
+    pub fn status<T: FromStr>(self, key: &str) -> Option<T> {
+        labelled(&self.text("status")?, key)
+    }
+
+    pub fn executable(self) -> io::Result<PathBuf> {
+        let path = self.path("exe").read_link()?;
+        Ok(undeleted(path.as_os_str().as_bytes()))
+    }
+
+    pub fn arguments(self) -> Vec<String> {
+        let words = self.text("cmdline").unwrap_or_default();
+        words.split_terminator('\0').map(str::to_owned).collect()
+    }
+
+    pub fn maps(self) -> io::Result<Vec<MapsLine>> {
+        let text = self.read("maps")?;
+        let lines = text.split(|&byte| byte == b'\n');
+        Ok(lines.filter_map(MapsLine::parse).collect())
+    }
+}
+
+/// The first value on the line that begins with `key` and a colon.
+fn labelled<T: FromStr>(text: &str, key: &str) -> Option<T> {
+    let mut lines = text.lines();
+    let values = lines.find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?;
+    values.split_whitespace().next()?.parse().ok()
+}
+
+fn numbered(directory: PathBuf) -> io::Result<Vec<Proc>> {
+    let names = directory
+        .read_dir()?
+        .flatten()
+        .map(|entry| entry.file_name());
+    let ids = names.filter_map(|name| name.to_str()?.parse().ok());
+    Ok(ids.map(Proc).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_may_imitate_the_fields_after_it() {
+        let stat = Stat::parse("7 (a) Z 1 (b) S 5 7 7 0 -1 4 1 0 0 0 2 3 0 0 20 0 4 0 991 8 9");
+        let stat = stat.unwrap();
+        assert_eq!((&*stat.name, stat.state), ("a) Z 1 (b", b'S'));
+        assert_eq!((stat.parent, stat.threads, stat.started), (Proc(5), 4, 991));
+    }
+
+    #[test]
+    fn a_mapped_path_may_hold_spaces_and_any_bytes() {
+        let line = MapsLine::parse(b"1000-3000 r-xp 00002000 fe:01 77   /a b/\xff.so (deleted)");
+        let line = line.unwrap();
+        assert_eq!(line.mapping.path.as_os_str().as_bytes(), b"/a b/\xff.so");
+        assert_eq!((line.mapping.end, line.mapping.offset), (0x3000, 0x2000));
+        assert_eq!((line.executable, line.file.1), (true, 77));
+        assert_eq!(MapsLine::parse(b"1000-3000 rw-p 00000000 00:00 0 "), None);
+    }
+}
