@@ -2,9 +2,12 @@
 
 #![forbid(unsafe_code)]
 
+mod bundle;
+mod install;
 mod job;
 #[allow(dead_code)]
 mod output;
+mod run;
 mod snapshot;
 
 use std::process::ExitCode;
@@ -30,11 +33,15 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Snapshot(snapshot::Args),
+    Run(run::Args),
+    Install(install::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Snapshot(args) => args.run(),
+        Command::Run(args) => args.run(),
+        Command::Install(args) => args.run(),
     };
     outcome.unwrap_or_else(|error| {
         output::error(&error);

@@ -4,6 +4,7 @@
 
 mod error;
 mod job;
+pub mod launch;
 mod observe;
 mod proc;
 

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 pub mod model;
+pub mod roll_call;
 mod target;
 
 pub use target::{Address, ByteOrder, DataModel, ReadError, Target};

@@ -7,5 +7,6 @@ mod abi;
 mod function;
 mod library;
 mod lifecycle;
+mod mpir;
 mod trampoline;
 mod wrappers;

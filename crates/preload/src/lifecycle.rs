@@ -3,30 +3,30 @@
 use std::ffi::c_int;
 
 use crate::function::Call;
+use crate::mpir;
 
 /// `MPI_Init` and `MPI_Init_thread`.
 pub fn init(call: &Call) -> c_int {
-    before_start();
+    mpir::allow_attaching();
+    if crate::abi::abi().is_some() {
+        mpir::before_init();
+    }
     let result = call.forward();
-    if result == 0 {
-        after_start(place_in_world());
+    if let Some((rank, size)) = (result == 0).then(place_in_world).flatten() {
+        mpir::after_init(rank, size);
     }
     result
 }
 
 /// `MPI_Session_init`.
 pub fn session_init(call: &Call) -> c_int {
-    before_start();
-    let result = call.forward();
-    if result == 0 {
-        after_start(None);
-    }
-    result
+    mpir::allow_attaching();
+    call.forward()
 }
 
 /// `MPI_Abort`.
 pub fn abort(call: &Call) -> c_int {
-    before_abort(call.int(1));
+    mpir::before_abort(call.int(1));
     call.forward()
 }
 
@@ -41,12 +41,3 @@ fn place_in_world() -> Option<(u32, u32)> {
     };
     Some((ask(c"PMPI_Comm_rank")?, ask(c"PMPI_Comm_size")?))
 }
-
-/// Runs before each call that starts MPI, of which a program with sessions may make several.
-fn before_start() {}
-
-/// Runs when such a call has succeeded. Sessions and unknown ABIs give no rank and size.
-fn after_start(_place: Option<(u32, u32)>) {}
-
-/// Runs before MPI ends the job.
-fn before_abort(_code: c_int) {}

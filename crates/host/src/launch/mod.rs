@@ -1,0 +1,14 @@
+//! Standing between a user and a launcher: signals, the ranks' roll call, and the MPIR starter.
+
+mod launcher;
+mod linkage;
+mod private_directory;
+mod roll_call;
+mod signals;
+pub mod starter;
+mod tree;
+
+pub use launcher::{Launcher, Wakeup, exit_as};
+pub use linkage::{is_static, lacks_library, plugin_path};
+pub use private_directory::{DirectoryError, fits_ld_preload, private_directory};
+pub use roll_call::{Abort, RollCall};

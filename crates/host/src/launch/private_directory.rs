@@ -1,0 +1,104 @@
+//! A place for libraries and job files that no other user can change.
+
+use std::fs::DirBuilder;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use nix::sys::statvfs::{FsFlags, statvfs};
+use nix::unistd::{AccessFlags, access, geteuid};
+
+/// The environment variable with which a user chooses the directory.
+const CHOICE: &str = "MPISCOPE_DIR";
+
+/// No directory was fit for use.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "found no directory for mpiscope's own files: {}\n\
+     help: set {CHOICE} to a directory that all nodes share and only you can change",
+    .0.join("; ")
+)]
+pub struct DirectoryError(Vec<String>);
+
+/// Makes or finds the directory. The home directory comes first, since nodes usually share it.
+pub fn private_directory() -> Result<PathBuf, DirectoryError> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+    let candidates = match variable(CHOICE) {
+        Some(chosen) => vec![PathBuf::from(chosen)],
+        None => [
+            variable("XDG_CACHE_HOME").map(|cache| Path::new(&cache).join("mpiscope")),
+            env::home_dir().map(|home| home.join(".cache/mpiscope")),
+            Some(env::temp_dir().join(format!("mpiscope-{}", geteuid()))),
+        ]
+        .into_iter()
+        .flatten()
+        .collect(),
+    };
+    let mut objections = Vec::new();
+    for candidate in candidates {
+        match claim(&candidate) {
+            Ok(directory) => return Ok(directory),
+            Err(error) => objections.push(format!("{}: {error}", candidate.display())),
+        }
+    }
+    Err(DirectoryError(objections))
+}
+
+fn claim(candidate: &Path) -> io::Result<PathBuf> {
+    let mut builder = DirBuilder::new();
+    builder.recursive(true).mode(0o700).create(candidate)?;
+    // Links are resolved once, so that changing one later redirects nothing.
+    let directory = candidate.canonicalize()?;
+    // In a user namespace root's files have another owner, which `/` reveals.
+    let trusted = [geteuid().as_raw(), Path::new("/").metadata()?.uid()];
+    for part in directory.ancestors() {
+        let metadata = part.metadata()?;
+        let sticky_parent = part != directory && metadata.mode() & libc::S_ISVTX != 0;
+        let writable_by_others = metadata.mode() & 0o022 != 0 && !sticky_parent;
+        if writable_by_others || !trusted.contains(&metadata.uid()) {
+            let objection = format!("another user can change {}", part.display());
+            return Err(io::Error::other(objection));
+        }
+    }
+    access(&directory, AccessFlags::W_OK)?;
+    if statvfs(&directory)?.flags().contains(FsFlags::ST_NOEXEC) {
+        return Err(io::Error::other("its file system is mounted noexec"));
+    }
+    if !fits_ld_preload(&directory) {
+        return Err(io::Error::other("LD_PRELOAD cannot name such a path"));
+    }
+    Ok(directory)
+}
+
+/// Whether a path has nothing that the loader, or a launcher's list of variables, would act on.
+pub fn fits_ld_preload(path: &Path) -> bool {
+    let mut bytes = path.as_os_str().as_bytes().iter();
+    !bytes.any(|byte| b" :;,$=".contains(byte))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{Permissions, set_permissions};
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn a_directory_that_others_can_replace_is_refused() {
+        let parent = tempfile::tempdir().unwrap();
+        let candidate = parent.path().join("a/b");
+        let claim_with = |path: &Path, mode| {
+            set_permissions(path, Permissions::from_mode(mode)).unwrap();
+            claim(&candidate).map_err(|error| error.to_string())
+        };
+        assert!(claim_with(parent.path(), 0o755).is_ok());
+        assert_eq!(candidate.metadata().unwrap().mode() & 0o777, 0o700);
+        for mode in [0o775, 0o757] {
+            let objection = claim_with(parent.path(), mode).unwrap_err();
+            assert!(objection.starts_with("another user can change"));
+        }
+        assert!(claim_with(parent.path(), 0o1777).is_ok());
+        assert!(claim_with(&candidate, 0o1777).is_err());
+    }
+}
