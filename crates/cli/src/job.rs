@@ -1,40 +1,108 @@
 //! From the `JOB` argument to a snapshot.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use mpiscope_report::Snapshot;
-use mpiscope_report::snapshot::ReadError;
+use mpiscope_host::{Job, Wanted, observe};
+use mpiscope_inspect::model::Rank;
+use mpiscope_report::snapshot::{self, ReadError, Snapshot};
 
 use crate::Result;
 
 /// The arguments that say which job to read.
 #[derive(clap::Args)]
 pub struct JobArgs {
-    /// A launcher's or rank's pid, snapshot files or core files [default: your only job here]
+    /// A launcher's or rank's pid, snapshot files, or core files [default: your only job here]
     #[arg(value_name = "JOB")]
     job: Vec<PathBuf>,
+    /// Look for a core file's program and libraries under this directory
+    #[arg(long, value_name = "DIR")]
+    sysroot: Option<PathBuf>,
+}
+
+/// What `JOB` turned out to be.
+pub enum Source {
+    /// Processes or core files, not yet read.
+    Job(Job),
+    /// What was observed earlier.
+    Saved(Snapshot),
 }
 
 impl JobArgs {
-    /// Observes the job, or reads what was observed.
-    pub fn snapshot(&self) -> Result<Snapshot> {
-        let mut parts = Vec::new();
-        for path in &self.job {
-            let read = read_snapshots(path);
-            parts.extend(read.map_err(|error| format!("cannot read {}: {error}", path.display()))?);
+    /// Whether the choice of job is left to us.
+    pub fn is_empty(&self) -> bool {
+        self.job.is_empty()
+    }
+
+    /// Finds the job.
+    pub fn source(&self) -> Result<Source> {
+        match (&self.job[..], self.job.iter().find_map(|word| pid(word))) {
+            ([], _) => Ok(Source::Job(Job::only()?)),
+            ([_], Some(pid)) => Ok(Source::Job(Job::of_pid(pid)?)),
+            (_, Some(_)) => Err("give one process id alone: any one stands for its job".into()),
+            (paths, None) => self.files(paths),
         }
-        Ok(Snapshot::merge(parts)?)
+    }
+
+    /// Observes the job, or reads what was observed.
+    pub fn snapshot(&self, wanted: Wanted) -> Result<Snapshot> {
+        Ok(match self.source()? {
+            Source::Job(job) => snapshot_of(&job, observe(&job, wanted)),
+            Source::Saved(snapshot) => snapshot,
+        })
+    }
+
+    fn files(&self, paths: &[PathBuf]) -> Result<Source> {
+        let (mut snapshots, mut cores) = (Vec::new(), Vec::new());
+        for path in paths {
+            match read_snapshots(path) {
+                Ok(Some(parts)) => snapshots.extend(parts),
+                Ok(None) => cores.push(path.clone()),
+                Err(error) => return Err(format!("{}: {error}", path.display()).into()),
+            }
+        }
+        match (snapshots.is_empty(), cores.is_empty()) {
+            (true, _) => Ok(Source::Job(Job::of_cores(&cores, self.sysroot.as_deref())?)),
+            (false, true) => Ok(Source::Saved(Snapshot::merge(snapshots)?)),
+            (false, false) => Err("give either snapshots or core files, not both".into()),
+        }
     }
 }
 
-/// The snapshots in a file: one, or several that `cat` has joined.
-fn read_snapshots(path: &Path) -> std::result::Result<Vec<Snapshot>, ReadError> {
-    let mut input = BufReader::new(File::open(path).map_err(ReadError::Io)?);
+/// A number is a process id, unless only a file has that name.
+fn pid(word: &Path) -> Option<u32> {
+    let pid = word.to_str()?.parse().ok()?;
+    (!word.is_file() || Path::new("/proc").join(word).exists()).then_some(pid)
+}
+
+/// The snapshots in a file, of which `cat` may have joined several. `None` if it is an ELF file.
+fn read_snapshots(path: &Path) -> std::result::Result<Option<Vec<Snapshot>>, ReadError> {
+    let mut input: Box<dyn BufRead> = if path == Path::new("-") {
+        Box::new(io::stdin().lock())
+    } else {
+        Box::new(BufReader::new(File::open(path)?))
+    };
+    if input.fill_buf()?.starts_with(b"\x7fELF") {
+        return Ok(None);
+    }
     let mut parts = vec![Snapshot::read(&mut input)?];
-    while !input.fill_buf().map_err(ReadError::Io)?.is_empty() {
+    while !input.fill_buf()?.is_empty() {
         parts.push(Snapshot::read(&mut input)?);
     }
-    Ok(parts)
+    Ok(Some(parts))
+}
+
+/// Joins what was observed of a job's ranks with what identifies the job.
+pub fn snapshot_of(job: &Job, ranks: Vec<Rank>) -> Snapshot {
+    let launcher = job.launcher.as_ref().map(|launcher| snapshot::Launcher {
+        pid: launcher.pid,
+        name: launcher.name.clone(),
+    });
+    let job = snapshot::Job {
+        id: Some(job.id.clone()),
+        size: job.members.len() as u32,
+        launcher,
+    };
+    Snapshot::new(job, ranks)
 }

@@ -5,10 +5,12 @@
 mod bundle;
 mod install;
 mod job;
-#[allow(dead_code)]
 mod output;
+mod ps;
+mod queues;
 mod run;
 mod snapshot;
+mod stacks;
 
 use std::process::ExitCode;
 
@@ -32,6 +34,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Queues(queues::Args),
+    Stacks(stacks::Args),
+    Ps(ps::Args),
     Snapshot(snapshot::Args),
     Run(run::Args),
     Install(install::Args),
@@ -39,6 +44,9 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Queues(args) => args.run(),
+        Command::Stacks(args) => args.run(),
+        Command::Ps(args) => args.run(),
         Command::Snapshot(args) => args.run(),
         Command::Run(args) => args.run(),
         Command::Install(args) => args.run(),

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use mpiscope_host::Wanted;
 use mpiscope_report::text::{Text, count};
 use mpiscope_report::{RankSet, Snapshot};
 use tempfile::NamedTempFile;
@@ -28,7 +29,11 @@ impl Args {
         if piped && io::stdout().is_terminal() {
             return Err("a snapshot is not text\nhelp: redirect it, or name a file".into());
         }
-        let snapshot = self.job.snapshot()?;
+        let snapshot = self.job.snapshot(Wanted {
+            stacks: true,
+            mpi: true,
+            second_look: true,
+        })?;
         if piped {
             output::print(|output| snapshot.write(output))?;
         } else {

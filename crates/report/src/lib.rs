@@ -2,8 +2,12 @@
 
 #![forbid(unsafe_code)]
 
+mod describe;
+pub mod processes;
+pub mod queues;
 mod rank_set;
 pub mod snapshot;
+pub mod stacks;
 pub mod text;
 
 pub use rank_set::{RankSet, RankSetError, alike};

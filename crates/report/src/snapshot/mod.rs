@@ -24,6 +24,17 @@ pub struct Job {
     pub id: Option<String>,
     /// The size of `MPI_COMM_WORLD`.
     pub size: u32,
+    /// What started the ranks on the machine where the job was found.
+    pub launcher: Option<Launcher>,
+}
+
+/// A launcher, or its daemon on another node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Launcher {
+    /// Its process id.
+    pub pid: u32,
+    /// Its name, such as `prterun`.
+    pub name: String,
 }
 
 /// A job as it was observed. Ranks that nobody looked at may be left out.

@@ -28,9 +28,11 @@ const MOST_FRAMES: usize = 1 << 29;
 pub enum ReadError {
     /// The system refused.
     #[error(transparent)]
-    Io(io::Error),
+    Io(#[from] io::Error),
     /// It is some other kind of file.
-    #[error("it is not a snapshot\nhelp: `mpiscope snapshot -o FILE` makes one; leave it gzipped")]
+    #[error(
+        "this is neither a snapshot nor a core file\nhelp: `mpiscope snapshot -o FILE` makes one; leave it gzipped"
+    )]
     Foreign,
     /// It has this other version of the format.
     #[error(
@@ -60,7 +62,7 @@ impl Snapshot {
     /// Reads one snapshot, and nothing beyond its end.
     pub fn read(mut input: impl BufRead) -> Result<Self, ReadError> {
         const GZIP_FIRST_BYTE: u8 = 0x1f;
-        match input.fill_buf().map_err(ReadError::Io)?.first() {
+        match input.fill_buf()?.first() {
             None => return Err(ReadError::Truncated),
             Some(&GZIP_FIRST_BYTE) => {}
             Some(_) => return Err(ReadError::Foreign),

@@ -139,6 +139,12 @@ impl Text {
         }
     }
 
+    /// The same, without an empty line at the end.
+    pub fn trimmed(mut self) -> Self {
+        self.lines.pop_if(|line| line.width() == 0);
+        self
+    }
+
     /// Its lines.
     pub fn lines(&self) -> &[Line] {
         &self.lines

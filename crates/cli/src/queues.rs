@@ -1,0 +1,44 @@
+//! `mpiscope queues`.
+
+use std::process::ExitCode;
+
+use mpiscope_host::Wanted;
+use mpiscope_report::queues::Queues;
+
+use crate::Result;
+use crate::job::JobArgs;
+use crate::output::{self, Format, Shown};
+
+/// Show pending sends, posted receives and unexpected messages
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    job: JobArgs,
+    #[command(flatten)]
+    shown: Shown,
+    /// Add the library's own traffic and communicators, and persistent requests not started
+    #[arg(long)]
+    all: bool,
+    /// The form of the output
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+}
+
+impl Args {
+    pub fn run(self) -> Result {
+        let snapshot = self.job.snapshot(Wanted {
+            mpi: true,
+            ..Wanted::default()
+        })?;
+        let shown = self.shown.ranks(snapshot.job().size)?;
+        let queues = Queues::of(&snapshot, &shown, self.all);
+        if let Some(failure) = queues.failure() {
+            return Err(failure.into());
+        }
+        match self.format {
+            Format::Text => output::text(&queues.text())?,
+            Format::Json => output::json(&queues)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

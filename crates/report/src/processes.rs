@@ -1,0 +1,116 @@
+//! `mpiscope ps`: where a job's ranks run.
+
+use mpiscope_inspect::model::{Observation, Process, WorldRank};
+use serde::Serialize;
+
+use crate::snapshot::Job;
+use crate::text::{Style, Table, Text, count, file_name};
+use crate::{RankSet, Snapshot, alike};
+
+/// Above this many ranks, the text has a row for each host and not for each rank.
+const MOST_ROWS: usize = 64;
+
+/// One job's processes. It serializes as the JSON form.
+#[derive(Serialize)]
+pub struct Processes<'a> {
+    #[serde(flatten)]
+    job: &'a Job,
+    ranks: Vec<Found<'a>>,
+    missing: Vec<Missing<'a>>,
+}
+
+#[derive(Serialize)]
+struct Found<'a> {
+    rank: WorldRank,
+    #[serde(flatten)]
+    process: &'a Process,
+}
+
+/// Ranks of which a report can say nothing.
+#[derive(Serialize)]
+pub(crate) struct Missing<'a> {
+    pub ranks: RankSet,
+    pub reason: &'a str,
+}
+
+impl<'a> Missing<'a> {
+    pub fn list(notes: impl IntoIterator<Item = (RankSet, &'a str)>) -> Vec<Self> {
+        let missing = |(ranks, reason)| Self { ranks, reason };
+        notes.into_iter().map(missing).collect()
+    }
+
+    pub fn failure(missing: &[Self]) -> Option<String> {
+        let Self { ranks, reason } = missing.first()?;
+        Some(format!("{}: {reason}", ranks.label()))
+    }
+
+    pub fn tell(missing: &[Self], text: &mut Text) {
+        let note = |missing: &Self| (missing.ranks.clone(), missing.reason);
+        text.notes(&missing.iter().map(note).collect::<Vec<_>>());
+    }
+}
+
+impl<'a> Processes<'a> {
+    /// The processes of the `shown` ranks.
+    pub fn of(snapshot: &'a Snapshot, shown: &RankSet) -> Self {
+        let ranks: Vec<_> = (snapshot.ranks().iter())
+            .filter(|rank| shown.contains(rank.rank) && rank.observation != Observation::Exited)
+            .filter_map(|rank| Some((rank.rank, rank.process.as_ref()?)))
+            .map(|(rank, process)| Found { rank, process })
+            .collect();
+        let found: RankSet = ranks.iter().map(|found| found.rank).collect();
+        let mut unseen = snapshot.unseen(shown);
+        for (ranks, _) in &mut unseen {
+            *ranks = ranks.iter().filter(|&rank| !found.contains(rank)).collect();
+        }
+        Self {
+            job: snapshot.job(),
+            ranks,
+            missing: Missing::list(unseen.into_iter().filter(|(ranks, _)| !ranks.is_empty())),
+        }
+    }
+
+    /// The text form.
+    pub fn text(&self) -> Text {
+        let program = self.ranks.first().map(|found| &found.process.program);
+        let mut heading = Style::Strong.of(program.map_or("A job", |path| file_name(path)))
+            + format!(": {}", count(self.job.size.into(), "rank"));
+        if let Some(launcher) = &self.job.launcher {
+            heading = heading + format!(", started by {} (pid {})", launcher.name, launcher.pid);
+        }
+        let mut text = Text::default();
+        text.line(heading);
+        match self.ranks.len() {
+            0 => {}
+            1..=MOST_ROWS => text.append(2, self.by_rank()),
+            _ => text.append(2, self.by_host()),
+        }
+        Missing::tell(&self.missing, &mut text);
+        text
+    }
+
+    fn by_rank(&self) -> Table {
+        let mut table =
+            Table::with_headings(&["rank", "host", "pid", "program"]).align_right(&[0, 2]);
+        for Found { rank, process } in &self.ranks {
+            table.row([
+                Style::Ranks.of(rank.to_string()),
+                (&process.host).into(),
+                process.pid.to_string().into(),
+                (&process.program).into(),
+            ]);
+        }
+        table
+    }
+
+    fn by_host(&self) -> Table {
+        let mut table = Table::with_headings(&["ranks", "host", "program"]);
+        let places = (self.ranks.iter())
+            .map(|Found { rank, process }| (*rank, (&process.host, &process.program)));
+        for (ranks, (host, program)) in alike(places) {
+            table.row([Style::Ranks.of(ranks.brief()), host.into(), program.into()]);
+        }
+        table.row(["", "--ranks or --format json gives process ids"]);
+        table
+    }
+}
