@@ -171,6 +171,14 @@ impl Mpi {
         command
     }
 
+    /// As [`Self::mpirun`], behind `mpiscope run` with these options.
+    pub fn run(self, sandbox: &Sandbox, options: &[&str], ranks: usize) -> Command {
+        let mut command = sandbox.command(product("mpiscope"));
+        command.arg("run").args(options).arg("--");
+        command.args(self.launcher(ranks)).envs(self.environment());
+        command
+    }
+
     /// Builds and starts a program of `tests/programs`.
     pub fn start(self, sandbox: &Sandbox, ranks: usize, source: &str, args: &[&str]) -> Background {
         let program = self.compile(source);

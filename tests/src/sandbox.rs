@@ -63,6 +63,7 @@ impl Sandbox {
             .arg(format!("--wdns={}", self.directory().display()))
             .arg(program)
             .env("TMPDIR", self.directory())
+            .env("XDG_CACHE_HOME", self.directory())
             .stdin(Stdio::null());
         command
     }

@@ -3,3 +3,5 @@
 //! They share one binary so that it links once and each MPI program is compiled once.
 
 mod harness;
+mod mpir;
+mod run;
