@@ -2,6 +2,7 @@
 //!
 //! They share one binary so that it links once and each MPI program is compiled once.
 
+mod bindings;
 mod harness;
 mod mpir;
 mod run;

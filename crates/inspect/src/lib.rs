@@ -5,8 +5,16 @@
 
 #![forbid(unsafe_code)]
 
+mod error;
+mod inspector;
+mod layout;
+mod memory;
 pub mod model;
+mod openmpi;
 pub mod roll_call;
 mod target;
 
+pub use error::Error;
+pub use inspector::Inspector;
+pub use memory::{MAX_ENTRIES, text_before_nul};
 pub use target::{Address, ByteOrder, DataModel, ReadError, Target};

@@ -28,7 +28,7 @@ pub struct Communicator {
     /// Set if the library is known to have made it for its own use.
     #[serde(default, skip_serializing_if = "is_default")]
     pub hidden: Option<Hidden>,
-    /// Sends that the program or the library has not finished with, in posting order.
+    /// Sends that the program or the library has not finished with, in posting order for each peer.
     pub sends: Queue,
     /// Receives and probes, in posting order.
     pub receives: Queue,

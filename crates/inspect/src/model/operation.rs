@@ -46,6 +46,32 @@ pub struct Operation {
     pub internal: Option<CollectiveStep>,
 }
 
+impl Operation {
+    /// An operation of which only the envelope is known.
+    pub fn new(kind: OperationKind, status: Status, peer: Peer, tag: Option<i32>) -> Self {
+        Self {
+            kind,
+            status,
+            peer,
+            tag,
+            bytes: None,
+            elements: None,
+            buffer: None,
+            matched: None,
+            request: None,
+            persistent: false,
+            detached: false,
+            waiter: Waiter::Nobody,
+            internal: None,
+        }
+    }
+
+    /// Whether the program would count it as queued: it is the program's own, and it is started.
+    pub fn is_queued_by_program(&self) -> bool {
+        self.internal.is_none() && self.status != Status::Inactive
+    }
+}
+
 /// The kinds of [`Operation`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -144,7 +170,7 @@ pub enum Waiter {
     Nobody,
     /// The library does not mark a wait for a single request, so only the stack can tell.
     Unmarked,
-    /// One is. Requests with the same address belong to one call, on whose stack it lies.
+    /// One is. Requests with the same address belong to one call.
     Call(Address),
 }
 

@@ -21,15 +21,28 @@ pub struct MpiState {
     /// Whether a communicator is being made. That one is not listed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub creating_communicator: bool,
-    /// How many messages have arrived for communicators that this rank has yet to make.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub messages_without_communicator: u64,
     /// Why some queues are not exact, and what would help.
     #[serde(default, skip_serializing_if = "is_default")]
     pub limitation: Option<String>,
     /// What the recorder adds, if it is loaded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recording: Option<Recording>,
+}
+
+impl MpiState {
+    /// The state of a process of which nothing more is known.
+    pub fn new(library: String, phase: Phase) -> Self {
+        Self {
+            library,
+            phase,
+            world_rank: None,
+            thread_level: None,
+            communicators: Vec::new(),
+            creating_communicator: false,
+            limitation: None,
+            recording: None,
+        }
+    }
 }
 
 /// Where a process is in MPI's life cycle.
@@ -48,6 +61,16 @@ pub enum Phase {
     Finalizing,
     /// It has returned from `MPI_Finalize`.
     Finalized,
+}
+
+impl Phase {
+    /// Whether the library has communicators and other objects to read.
+    pub fn has_objects(self) -> bool {
+        matches!(
+            self,
+            Self::Running | Self::FinalizeCallbacks | Self::Finalizing
+        )
+    }
 }
 
 /// The thread support that MPI granted.

@@ -1,0 +1,9 @@
+//! What every plugin needs in order to live inside a debugger.
+
+mod callbacks;
+mod fence;
+mod text;
+
+pub use callbacks::{Debugger, Image, Misuse, Process};
+pub use fence::{Panicked, fence};
+pub use text::{TextField, set_text};

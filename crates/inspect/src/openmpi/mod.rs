@@ -1,0 +1,85 @@
+//! The decoder for Open MPI.
+//!
+//! Each module declares the layouts of the objects that it reads.
+
+mod build;
+mod class;
+mod collective;
+mod communicator;
+mod container;
+mod datatype;
+mod group;
+mod hidden;
+mod info;
+mod layouts;
+mod lifecycle;
+mod ob1;
+mod pool;
+mod query;
+mod request;
+
+use once_cell::sync::OnceCell;
+
+use self::layouts::Layouts;
+use self::lifecycle::Lifecycle;
+use self::query::Query;
+use crate::error::Result;
+use crate::memory::Memory;
+use crate::model::{MpiState, Phase, WorldRank};
+
+/// One process's Open MPI library.
+pub(crate) struct OpenMpi {
+    lifecycle: Lifecycle,
+    /// Known once MPI is initialised, since the release is not recorded before.
+    layouts: OnceCell<Layouts>,
+}
+
+impl OpenMpi {
+    pub fn find(memory: Memory) -> Result<Self> {
+        let library = Self {
+            lifecycle: Lifecycle::find(memory)?,
+            layouts: OnceCell::new(),
+        };
+        // An unknown build is refused at set-up, where a debugger shows the reason.
+        library.query(memory, library.lifecycle.phase(memory)?)?;
+        Ok(library)
+    }
+
+    /// Begins a look at the library's objects, unless it has none in this phase.
+    fn query<'a>(&'a self, memory: Memory<'a>, phase: Phase) -> Result<Option<Query<'a>>> {
+        if !phase.has_objects() {
+            return Ok(None);
+        }
+        let resolve = || Layouts::resolve(memory, self.lifecycle.release(memory)?);
+        let layouts = self.layouts.get_or_try_init(resolve)?;
+        Ok(Some(Query::new(memory, layouts)))
+    }
+
+    pub fn state(&self, memory: Memory) -> Result<MpiState> {
+        let phase = self.lifecycle.phase(memory)?;
+        let Some(query) = self.query(memory, phase)? else {
+            return Ok(MpiState::new("Open MPI".to_owned(), phase));
+        };
+        let mut table = query.communicators()?;
+        query.mark_hidden(&mut table)?;
+        query.add_collectives(&mut table)?;
+        let limitation = if query.uses_ob1()? {
+            query.add_ob1_queues(&mut table)?;
+            None
+        } else {
+            Some(format!(
+                "Open MPI's `{}` PML leaves its queues to the network library\n\
+                 help: start the job with `mpiscope run -- LAUNCHER...` to record its MPI calls",
+                query.layouts.release.pml
+            ))
+        };
+        Ok(MpiState {
+            world_rank: Some(WorldRank(query.own_name()?.rank)),
+            thread_level: self.lifecycle.thread_level(memory)?,
+            creating_communicator: table.creating,
+            communicators: table.communicators,
+            limitation,
+            ..MpiState::new(format!("Open MPI {}", query.layouts.release), phase)
+        })
+    }
+}
