@@ -4,8 +4,8 @@ use std::fmt;
 use std::io;
 use std::path::PathBuf;
 
-use crate::Job;
 use crate::proc::Proc;
+use crate::{CoreProblem, Job};
 
 /// Why a job, or one of its ranks, cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -44,13 +44,8 @@ pub enum Error {
     #[error("cannot read process {0}: {1}")]
     Process(u32, io::Error),
     /// A file is not a usable core of this job.
-    #[error("{}: {problem}", path.display())]
-    Core {
-        /// The file.
-        path: PathBuf,
-        /// What is wrong with it, and the remedy.
-        problem: String,
-    },
+    #[error("cannot read {0}: {1}")]
+    Core(PathBuf, CoreProblem),
 }
 
 impl Error {

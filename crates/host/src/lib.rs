@@ -1,13 +1,21 @@
 //! The Linux side of mpiscope: it finds jobs, stops and reads their ranks, and reads core files.
 //!
-//! A [`Job`] says where each rank is. An [`Observer`] looks at those ranks, and returns the model.
+//! A [`Job`] says where each rank is. [`observe`] looks at those ranks, and returns the model.
 
+mod binary;
+mod core_file;
 mod error;
 mod job;
 pub mod launch;
+mod live;
+mod look;
 mod observe;
 mod proc;
+mod space;
+mod stack;
 
+pub use core_file::{Core, CoreProblem};
 pub use error::{Denial, Error};
-pub use job::{Job, Launcher, Member, Place, find_jobs, host_name};
-pub use observe::{Observer, Wanted, observe};
+pub use job::{Job, Launcher, Member, Place, find_jobs, host_name, is_this_host, mpir_table};
+pub use observe::{Wanted, observe};
+pub use space::AddressSpace;

@@ -1,10 +1,20 @@
 //! Looking at every rank of a job, once or twice.
 
-use std::time::Duration;
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
-use mpiscope_inspect::model::{Observation, Rank};
+use mpiscope_inspect::model::{Look, Observation, Rank};
+use rayon::prelude::*;
 
-use crate::{Job, Place};
+use crate::live::{self, LiveRank};
+use crate::look::Capture;
+use crate::{Error, Job, Member, Place};
+
+/// A rank stops only once it is given a processor, so it pays to wait for several at a time.
+const RANKS_AT_ONCE: usize = 16;
+
+/// Even with no rank in MPI, a second look is worth something only after this long.
+const LEAST_INTERVAL: Duration = Duration::from_millis(30);
 
 /// What to read from each rank. Whatever is left out costs the job nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -17,44 +27,130 @@ pub struct Wanted {
     pub second_look: bool,
 }
 
+/// A rank's look so far, or what stands in the way.
+type Attempt<T> = Result<T, Observation>;
+
 /// Looks at each rank of `job`, twice if that is wanted. A rank that cannot be read says why.
 pub fn observe(job: &Job, wanted: Wanted) -> Vec<Rank> {
-    let mut observer = Observer::new(job, wanted);
-    let ranks = observer.look();
-    if wanted.second_look {
-        return observer.look_again(Duration::ZERO);
-    }
-    ranks
+    static POOL: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
+        let threads = rayon::current_num_threads().max(RANKS_AT_ONCE);
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .ok()
+    });
+    let observations = match &*POOL {
+        Some(pool) if job.members.len() > 1 => pool.install(|| observations(&job.members, wanted)),
+        _ => observations(&job.members, wanted),
+    };
+    let ranks = job.members.iter().zip(observations);
+    let ranks = ranks.map(|(member, observation)| Rank {
+        rank: member.rank,
+        process: member.process.clone(),
+        observation,
+    });
+    ranks.collect()
 }
 
-/// Looks at a job as often as its caller needs.
-pub struct Observer {
-    job: Job,
+fn observations(members: &[Member], wanted: Wanted) -> Vec<Observation> {
+    let first = look_at_all(members, wanted, |_, member| capture(member, wanted));
+    let seen = |earlier, latest| Observation::Seen { earlier, latest };
+    if !wanted.second_look || !members.iter().any(|member| member.live().is_some()) {
+        let once = |look: Attempt<_>| look.map_or_else(|unseen| unseen, |look| seen(None, look));
+        return first.into_iter().map(once).collect();
+    }
+    let since = Instant::now();
+    std::thread::sleep(LEAST_INTERVAL);
+    let second = look_at_all(members, wanted, |index, member| {
+        live::let_run(first[index].as_ref().map_err(Clone::clone)?, since);
+        capture(member, wanted)
+    });
+    let pair = |(earlier, latest): (Attempt<_>, Attempt<_>)| {
+        latest.map_or_else(|unseen| unseen, |latest| seen(earlier.ok(), latest))
+    };
+    first.into_iter().zip(second).map(pair).collect()
 }
 
-impl Observer {
-    /// Touches nothing yet.
-    pub fn new(job: &Job, _wanted: Wanted) -> Self {
-        Self { job: job.clone() }
+/// No name is looked up until every rank runs again, lest that compete with a rank's stop.
+fn look_at_all(
+    members: &[Member],
+    wanted: Wanted,
+    capture: impl Fn(usize, &Member) -> Attempt<Box<Capture>> + Sync,
+) -> Vec<Attempt<Box<Look>>> {
+    let members = members.par_iter().with_max_len(1);
+    let captures = members
+        .clone()
+        .enumerate()
+        .map(|(index, member)| capture(index, member));
+    let captures: Vec<_> = captures.collect();
+    let looks = members.zip(captures).map(|(member, capture)| {
+        let look = capture?.describe();
+        Ok(Box::new(match member.live() {
+            Some(rank) if wanted.second_look => rank.settle(look, wanted)?,
+            _ => look,
+        }))
+    });
+    looks.collect()
+}
+
+fn capture(member: &Member, wanted: Wanted) -> Attempt<Box<Capture>> {
+    Ok(Box::new(match member.readable()? {
+        Readable::Live(rank) => rank.capture(wanted)?,
+        Readable::Core(core) => core.capture(wanted),
+    }))
+}
+
+enum Readable<'a> {
+    Live(LiveRank),
+    Core(&'a crate::Core),
+}
+
+impl Member {
+    /// Calls `read` with the rank stopped, or says why the rank cannot be read.
+    pub fn read<T: Send>(
+        &self,
+        read: impl FnOnce(&crate::AddressSpace) -> T + Send,
+    ) -> Result<T, Observation> {
+        match self.readable()? {
+            Readable::Core(core) => Ok(read(&core.space())),
+            Readable::Live(rank) => {
+                let space = rank.space()?;
+                let (value, _) = live::while_stopped(rank.process, |_| read(&space))?;
+                rank.check_alive()?;
+                Ok(value)
+            }
+        }
     }
 
-    /// Takes a first look, forgetting any before it.
-    pub fn look(&mut self) -> Vec<Rank> {
-        let ranks = self.job.members.iter().map(|member| Rank {
-            rank: member.rank,
-            process: member.process.clone(),
-            observation: match &member.place {
-                Place::Exited => Observation::Exited,
-                Place::Unknown(reason) => Observation::Unreachable(reason.clone()),
-                _ => Observation::Unreachable("ranks cannot be read yet".into()),
-            },
-        });
-        ranks.collect()
+    fn live(&self) -> Option<LiveRank> {
+        let Place::Local { pid, started } = self.place else {
+            return None;
+        };
+        let process = crate::proc::Proc(pid);
+        Some(LiveRank { process, started })
     }
 
-    /// Waits until the ranks have run and `interval` has passed since the first look, and pairs a
-    /// new look with that one.
-    pub fn look_again(&mut self, _interval: Duration) -> Vec<Rank> {
-        self.look()
+    fn readable(&self) -> Attempt<Readable<'_>> {
+        match (&self.place, self.live()) {
+            (_, Some(rank)) => Ok(Readable::Live(rank)),
+            (Place::Core(core), _) => Ok(Readable::Core(core)),
+            (Place::Exited, _) => Err(Observation::Exited),
+            (Place::Unknown(reason), _) => Err(Observation::Unreachable(reason.clone())),
+            (Place::Remote | Place::Local { .. }, _) => Err(Observation::Unreachable(
+                "it runs on another machine\nhelp: run mpiscope there".into(),
+            )),
+        }
+    }
+}
+
+impl From<Error> for Observation {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Exited(_) => Self::Exited,
+            // Without the process's id, ranks with one trouble are reported together.
+            Error::Denied(_, denial) => Self::Unreachable(format!("not permitted: {denial}")),
+            Error::Process(_, error) => Self::Unreachable(error.to_string()),
+            other => Self::Unreachable(other.to_string()),
+        }
     }
 }

@@ -7,6 +7,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use mpiscope_inspect::model::Usage;
+
 /// A process, or one of its threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Proc(pub u32);
@@ -133,6 +135,16 @@ impl Proc {
         self.stat().is_none_or(|stat| stat.has_exited())
     }
 
+    /// Whether it may be running, even where `hidepid` keeps it out of `/proc`.
+    pub fn may_exist(self) -> bool {
+        let probe =
+            || nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.0.cast_signed()), None);
+        self.stat().map_or_else(
+            || probe() != Err(nix::errno::Errno::ESRCH),
+            |stat| !stat.has_exited(),
+        )
+    }
+
     /// The first value on a line of `status`.
     pub fn status<T: FromStr>(self, key: &str) -> Option<T> {
         labelled(&self.text("status")?, key)
@@ -146,6 +158,31 @@ impl Proc {
     pub fn arguments(self) -> Vec<String> {
         let words = self.text("cmdline").unwrap_or_default();
         words.split_terminator('\0').map(str::to_owned).collect()
+    }
+
+    pub fn threads(self) -> io::Result<Vec<Self>> {
+        numbered(self.path("task"))
+    }
+
+    /// Whether it runs the same program as this process.
+    pub fn is_like_us(self) -> bool {
+        let program = |process: Self| process.executable().ok();
+        program(self) == program(Self(std::process::id()))
+    }
+
+    /// What the scheduler has counted for this thread alone.
+    pub fn usage(self) -> Option<Usage> {
+        let own = |name| self.text(&format!("task/{}/{name}", self.0));
+        Some(Usage {
+            cpu_ns: own("schedstat")?.split(' ').next()?.parse().ok()?,
+            sleeps: labelled(&own("status")?, "voluntary_ctxt_switches")?,
+        })
+    }
+
+    /// How many bytes its system calls have read and written.
+    pub fn io_bytes(self) -> Option<u64> {
+        let io = self.text("io")?;
+        labelled::<u64>(&io, "rchar")?.checked_add(labelled(&io, "wchar")?)
     }
 
     pub fn maps(self) -> io::Result<Vec<MapsLine>> {

@@ -7,14 +7,18 @@ use mpiscope_inspect::model::{Process, WorldRank};
 use rayon::prelude::*;
 
 use super::claim::{Claim, Environment};
-use super::{Job, Launcher, Member, Place, host_name};
-use crate::proc::{Proc, Stat};
+use super::{Job, Launcher, Member, Place, host_name, is_this_host, mpir_table};
+use crate::binary::{self, owner};
+use crate::proc::{MapsLine, Proc, Stat};
 
 /// For this long after a rank starts, its launcher may still be starting the others.
 const LAUNCH_SECONDS: f64 = 1.0;
 
 /// The unit of the times in `/proc`, on every processor that Linux still supports.
 const TICKS_PER_SECOND: f64 = 100.0;
+
+/// How many of a process's nearest descendants are searched for an MPIR table.
+const MAX_STARTERS: usize = 16;
 
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "time"];
 
@@ -67,7 +71,8 @@ impl Census {
         // A launcher stands for its first world, not for those that were spawned from it.
         started.dedup_by(|later, earlier| later.launcher == earlier.launcher);
         if started.is_empty() {
-            return self.singletons(descends);
+            let listed = self.listed_job(process);
+            return listed.map_or_else(|| self.singletons(descends), |job| vec![job]);
         }
         started
     }
@@ -137,11 +142,93 @@ impl Census {
                 },
             }
         });
-        Some(Job {
+        let mut job = Job {
             id,
-            launcher: world.daemon.and_then(|daemon| self.launcher(daemon)),
+            launcher: world.daemon.map(|daemon| self.named(self.launcher(daemon))),
+            daemon: world.daemon.map(|daemon| self.named(daemon)),
             members: members.collect(),
-        })
+        };
+        if job.members.len() > world.claimants.len() {
+            let table = job
+                .launcher
+                .as_ref()
+                .map(|launcher| mpir_table(launcher.pid));
+            self.complete(&mut job.members, table.unwrap_or_default());
+        }
+        Some(job)
+    }
+
+    /// The job in the MPIR table of `process` or of a descendant, for ranks that do not descend
+    /// from their launcher: srun's, and those on other machines.
+    fn listed_job(&self, process: Proc) -> Option<Job> {
+        let depth =
+            |&below: &Proc| Some((self.lineage(below).position(|up| up == process)?, below));
+        let mut starters: Vec<_> = self.0.keys().filter_map(depth).collect();
+        starters.sort_unstable();
+        let (starter, table) =
+            starters
+                .into_iter()
+                .take(MAX_STARTERS)
+                .find_map(|(_, starter)| {
+                    Some((starter, mpir_table(starter.0))).filter(|(_, table)| !table.is_empty())
+                })?;
+        let is_listed = |claimant: Proc| {
+            let rank = self.0[&claimant].claim.as_ref().map(|claim| claim.rank);
+            let entry = rank.and_then(|rank| table.get(rank as usize));
+            entry.is_some_and(|entry| entry.pid == claimant.0 && is_this_host(&entry.host))
+        };
+        let mut job = self.launched(is_listed).pop().unwrap_or_else(|| Job {
+            id: format!("{}:{}", host_name(), starter.0),
+            launcher: None,
+            daemon: None,
+            members: Vec::new(),
+        });
+        let unlisted = (job.members.len()..table.len()).map(|rank| Member {
+            rank: WorldRank(rank as u32),
+            process: None,
+            place: Place::Remote,
+        });
+        job.members.extend(unlisted);
+        job.launcher = Some(self.named(starter));
+        self.complete(&mut job.members, table);
+        Some(job)
+    }
+
+    /// Places the ranks that were not found by what their launcher's table says.
+    fn complete(&self, members: &mut [Member], table: Vec<Process>) {
+        // A spawned world shares its launcher with the world that the table describes.
+        let agrees = |(member, entry): (&Member, &Process)| match member.place {
+            Place::Local { pid, .. } => self.lineage(Proc(pid)).any(|up| up.0 == entry.pid),
+            _ => true,
+        };
+        if table.len() != members.len() || !members.iter().zip(&table).all(agrees) {
+            return;
+        }
+        // The launcher may know this machine by a name that is not its own.
+        let found = members
+            .iter()
+            .zip(&table)
+            .find(|(member, _)| member.process.is_some());
+        let alias = found.map(|(_, entry)| entry.host.clone());
+        for (member, entry) in members.iter_mut().zip(table) {
+            if member.process.is_some() || entry.pid == 0 {
+                continue;
+            }
+            let process = Proc(entry.pid);
+            member.place = match self.0.get(&process) {
+                _ if !is_this_host(&entry.host) && Some(&entry.host) != alias.as_ref() => {
+                    Place::Remote
+                }
+                Some(found) if found.claim.is_none() => Place::Local {
+                    pid: entry.pid,
+                    started: found.stat.started,
+                },
+                // It may have started since the census, or be hidden from it.
+                None if process.may_exist() => member.place.clone(),
+                _ => Place::Exited,
+            };
+            member.process = Some(entry);
+        }
     }
 
     /// The rank itself, among the wrappers above it and the children that it has forked.
@@ -178,16 +265,19 @@ impl Census {
         Place::Exited
     }
 
-    fn launcher(&self, daemon: Proc) -> Option<Launcher> {
+    fn launcher(&self, daemon: Proc) -> Proc {
         let is_hydra = |up: &Proc| self.0[up].stat.name.starts_with("mpi");
         let process = match self.0[&daemon].stat.name.as_str() {
             "hydra_pmi_proxy" => self.lineage(daemon).nth(1).filter(is_hydra),
             _ => None,
         };
-        let process = process.unwrap_or(daemon);
+        process.unwrap_or(daemon)
+    }
+
+    fn named(&self, process: Proc) -> Launcher {
         let name = self.0[&process].stat.name.clone();
         let pid = process.0;
-        Some(Launcher { pid, name })
+        Launcher { pid, name }
     }
 
     fn member(&self, rank: u32, process: Proc) -> Member {
@@ -215,6 +305,7 @@ impl Census {
         let job = |(&process, _): (&Proc, _)| Job {
             id: format!("{}:{}", host_name(), process.0),
             launcher: None,
+            daemon: None,
             members: vec![self.member(0, process)],
         };
         self.0.iter().filter(is_singleton).map(job).collect()
@@ -238,13 +329,6 @@ fn age_in_seconds(stat: &Stat) -> f64 {
 }
 
 fn uses_mpi(process: Proc) -> bool {
-    process.maps().unwrap_or_default().iter().any(|line| {
-        let name = line
-            .mapping
-            .path
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy();
-        name.starts_with("libmpi") && !name.starts_with("libmpiscope")
-    })
+    let is_mpi = |line: &MapsLine| owner::is_mpi_library(&binary::file_name(&line.mapping.path));
+    process.maps().unwrap_or_default().iter().any(is_mpi)
 }

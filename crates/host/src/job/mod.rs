@@ -2,15 +2,17 @@
 
 mod census;
 mod claim;
+mod cores;
+mod mpir;
 
-use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use mpiscope_inspect::model::{Process, WorldRank};
 
-use crate::Error;
 use crate::proc::Proc;
+use crate::{Core, Error};
 use census::Census;
+pub use mpir::mpir_table;
 
 /// One `MPI_COMM_WORLD`. A spawned world is a job of its own.
 #[derive(Clone, Debug)]
@@ -20,6 +22,8 @@ pub struct Job {
     pub id: String,
     /// The launcher, or on another node its daemon.
     pub launcher: Option<Launcher>,
+    /// The parent of this machine's ranks, which may be the launcher itself.
+    pub daemon: Option<Launcher>,
     /// Every rank, in order, whether it was found or not.
     pub members: Vec<Member>,
 }
@@ -54,6 +58,8 @@ pub enum Place {
         /// When it began, in clock ticks since boot, which tells it from a later one with that id.
         started: u64,
     },
+    /// In a core file.
+    Core(Core),
     /// On the other machine that the launcher names.
     Remote,
     /// Nowhere: it was started on this machine, and is gone.
@@ -76,6 +82,16 @@ pub fn host_name() -> &'static str {
     &NAME
 }
 
+/// Whether a launcher's name for a machine, with or without its domain, means this one.
+pub fn is_this_host(name: &str) -> bool {
+    let is_short_for = |short, long: &str| {
+        long.strip_prefix(short)
+            .is_some_and(|rest| rest.starts_with('.'))
+    };
+    let own = host_name();
+    name == own || name == "localhost" || is_short_for(name, own) || is_short_for(own, name)
+}
+
 impl Job {
     /// This user's only job on this machine.
     pub fn only() -> Result<Self, Error> {
@@ -93,14 +109,6 @@ impl Job {
         Err(match process.read("environ") {
             Ok(_) => Error::NotMpi { pid, name },
             Err(error) => Error::of_process(pid, error),
-        })
-    }
-
-    /// The job that left these core files. Its programs and libraries are sought under `sysroot`.
-    pub fn of_cores(paths: &[PathBuf], _sysroot: Option<&Path>) -> Result<Self, Error> {
-        Err(Error::Core {
-            path: paths.first().cloned().unwrap_or_default(),
-            problem: "core files cannot be read yet".into(),
         })
     }
 

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{MpiState, Stack, WorldRank, is_default};
+use crate::Address;
 
 /// Everything that was observed of one rank.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -72,6 +73,8 @@ pub struct Thread {
     /// Whether it sleeps on a private futex with no timeout, which only another thread can end.
     #[serde(default, skip_serializing_if = "is_default")]
     pub parked: bool,
+    /// The address of its innermost frame. The rest of its stack lies above.
+    pub stack_pointer: Option<Address>,
     /// Where it is.
     pub stack: Stack,
 }

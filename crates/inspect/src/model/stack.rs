@@ -24,6 +24,13 @@ pub struct Stack {
     pub helper: bool,
 }
 
+impl Stack {
+    /// The frames of the program's own code, innermost first.
+    pub fn program_frames(&self) -> impl Iterator<Item = &Arc<Frame>> {
+        self.frames.iter().filter(|frame| frame.owner == Owner::Program)
+    }
+}
+
 /// One call in progress.
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,

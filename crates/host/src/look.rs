@@ -1,0 +1,126 @@
+//! One look at one rank: what is read while it is stopped, and what is made of that afterwards.
+
+use std::time::{Duration, SystemTime};
+
+use mpiscope_inspect::model::{Look, MpiState, Queue, Status, Thread};
+use mpiscope_inspect::{Address, Inspector};
+use rustc_hash::FxHashSet;
+
+use crate::Wanted;
+use crate::space::AddressSpace;
+use crate::stack::{ThreadState, Unwound, unwind};
+
+/// Reads what is wanted from an address space. Making one does all that needs no stop.
+pub struct Reader<'a> {
+    space: &'a AddressSpace,
+    inspector: Result<Inspector, String>,
+}
+
+/// A look whose stacks have no names yet.
+pub struct Capture {
+    pub look: Look,
+    /// One for each of the look's threads.
+    stacks: Vec<Unwound>,
+    /// Whether the stop caught MPI in the middle of a change, so that another may do better.
+    pub is_torn: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(space: &'a AddressSpace, wanted: Wanted) -> Self {
+        let explain = |error: mpiscope_inspect::Error| {
+            space.missing_mpi().unwrap_or_else(|| error.to_string())
+        };
+        let inspector = match wanted.mpi {
+            true => Inspector::new(space).map_err(explain),
+            false => Err("its queues were not read".into()),
+        };
+        Self { space, inspector }
+    }
+
+    /// Reads the rank, which must not run meanwhile. `threads` is empty unless stacks are wanted.
+    pub fn capture(&self, threads: &[ThreadState], time: SystemTime) -> Capture {
+        let (mpi, is_torn) = self.mpi();
+        let since_1970 = time.duration_since(SystemTime::UNIX_EPOCH);
+        let thread = |state: &ThreadState| Thread {
+            id: state.id,
+            usage: None,
+            parked: state.is_parked(threads),
+            stack_pointer: state.stack_pointer(),
+            stack: Default::default(),
+        };
+        let look = Look {
+            time_ms: since_1970.as_ref().map_or(0, Duration::as_millis) as u64,
+            paused_us: 0,
+            stopped: false,
+            io_bytes: None,
+            threads: threads.iter().map(thread).collect(),
+            mpi,
+        };
+        let stacks = threads
+            .iter()
+            .map(|state| unwind(self.space, state))
+            .collect();
+        Capture {
+            look,
+            stacks,
+            is_torn,
+        }
+    }
+
+    fn mpi(&self) -> (Result<MpiState, String>, bool) {
+        let state = match &self.inspector {
+            Ok(inspector) => inspector.state(self.space),
+            Err(reason) => return (Err(reason.clone()), false),
+        };
+        let is_torn = state.as_ref().is_err_and(|error| error.is_transient());
+        (state.map_err(|error| error.to_string()), is_torn)
+    }
+}
+
+impl Capture {
+    /// Looks up names and lines, which may be slow, and so waits until the rank runs again.
+    pub fn describe(self) -> Look {
+        let Self {
+            mut look, stacks, ..
+        } = self;
+        let mut held = FxHashSet::default();
+        for (index, (thread, unwound)) in look.threads.iter_mut().zip(stacks).enumerate() {
+            thread.stack = unwound.describe(index == 0);
+            held.extend(
+                thread
+                    .stack
+                    .call
+                    .iter()
+                    .flat_map(|call| &call.held_requests)
+                    .copied(),
+            );
+        }
+        let pending = look.mpi.iter().flat_map(pending_requests);
+        let requests: Vec<_> = pending.filter(|request| held.contains(request)).collect();
+        for call in look
+            .threads
+            .iter_mut()
+            .flat_map(|thread| &mut thread.stack.call)
+        {
+            call.held_requests.retain(|value| requests.contains(value));
+            call.held_requests.sort_unstable();
+            call.held_requests.dedup();
+        }
+        look
+    }
+}
+
+fn pending_requests(state: &MpiState) -> impl Iterator<Item = Address> {
+    state.communicators.iter().flat_map(|communicator| {
+        let queues = [&communicator.sends, &communicator.receives];
+        let operations = queues.into_iter().filter_map(Queue::operations).flatten();
+        let pending = operations.filter(|operation| operation.status != Status::Inactive);
+        let collectives = communicator
+            .collectives
+            .iter()
+            .map(|collective| collective.request);
+        pending
+            .filter_map(|operation| operation.request)
+            .chain(collectives)
+    })
+}
