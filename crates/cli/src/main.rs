@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod bundle;
+mod dll;
 mod install;
 mod job;
 mod output;
@@ -40,6 +41,8 @@ enum Command {
     Snapshot(snapshot::Args),
     Run(run::Args),
     Install(install::Args),
+    #[command(name = dll::WORKER, hide = true)]
+    PluginWorker,
 }
 
 fn main() -> ExitCode {
@@ -50,6 +53,7 @@ fn main() -> ExitCode {
         Command::Snapshot(args) => args.run(),
         Command::Run(args) => args.run(),
         Command::Install(args) => args.run(),
+        Command::PluginWorker => dll::serve(),
     };
     outcome.unwrap_or_else(|error| {
         output::error(&error);

@@ -6,6 +6,7 @@ use mpiscope_host::Wanted;
 use mpiscope_report::queues::Queues;
 
 use crate::Result;
+use crate::dll::DllArgs;
 use crate::job::JobArgs;
 use crate::output::{self, Format, Shown};
 
@@ -19,6 +20,8 @@ pub struct Args {
     /// Add the library's own traffic and communicators, and persistent requests not started
     #[arg(long)]
     all: bool,
+    #[command(flatten)]
+    dll: DllArgs,
     /// The form of the output
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
@@ -26,10 +29,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result {
-        let snapshot = self.job.snapshot(Wanted {
+        let wanted = Wanted {
             mpi: true,
             ..Wanted::default()
-        })?;
+        };
+        let snapshot = match self.dll.snapshot(&self.job, &self.shown)? {
+            Some(from_plugin) => from_plugin,
+            None => self.job.snapshot(wanted)?,
+        };
         let shown = self.shown.ranks(snapshot.job().size)?;
         let queues = Queues::of(&snapshot, &shown, self.all);
         if let Some(failure) = queues.failure() {

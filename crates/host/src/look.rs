@@ -40,7 +40,6 @@ impl<'a> Reader<'a> {
     /// Reads the rank, which must not run meanwhile. `threads` is empty unless stacks are wanted.
     pub fn capture(&self, threads: &[ThreadState], time: SystemTime) -> Capture {
         let (mpi, is_torn) = self.mpi();
-        let since_1970 = time.duration_since(SystemTime::UNIX_EPOCH);
         let thread = |state: &ThreadState| Thread {
             id: state.id,
             usage: None,
@@ -49,12 +48,8 @@ impl<'a> Reader<'a> {
             stack: Default::default(),
         };
         let look = Look {
-            time_ms: since_1970.as_ref().map_or(0, Duration::as_millis) as u64,
-            paused_us: 0,
-            stopped: false,
-            io_bytes: None,
             threads: threads.iter().map(thread).collect(),
-            mpi,
+            ..empty_look(time, mpi)
         };
         let stacks = threads
             .iter()
@@ -86,27 +81,31 @@ impl Capture {
         let mut held = FxHashSet::default();
         for (index, (thread, unwound)) in look.threads.iter_mut().zip(stacks).enumerate() {
             thread.stack = unwound.describe(index == 0);
-            held.extend(
-                thread
-                    .stack
-                    .call
-                    .iter()
-                    .flat_map(|call| &call.held_requests)
-                    .copied(),
-            );
+            let call = thread.stack.call.as_ref();
+            held.extend(call.into_iter().flat_map(|call| call.held_requests.clone()));
         }
         let pending = look.mpi.iter().flat_map(pending_requests);
         let requests: Vec<_> = pending.filter(|request| held.contains(request)).collect();
-        for call in look
-            .threads
-            .iter_mut()
-            .flat_map(|thread| &mut thread.stack.call)
-        {
+        let threads = look.threads.iter_mut();
+        for call in threads.flat_map(|thread| &mut thread.stack.call) {
             call.held_requests.retain(|value| requests.contains(value));
             call.held_requests.sort_unstable();
             call.held_requests.dedup();
         }
         look
+    }
+}
+
+/// A look that holds nothing but MPI's state.
+pub fn empty_look(time: SystemTime, mpi: Result<MpiState, String>) -> Look {
+    let since_1970 = time.duration_since(SystemTime::UNIX_EPOCH);
+    Look {
+        time_ms: since_1970.as_ref().map_or(0, Duration::as_millis) as u64,
+        paused_us: 0,
+        stopped: false,
+        io_bytes: None,
+        threads: Vec::new(),
+        mpi,
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use mpiscope_inspect::model::{Look, Observation, Rank};
 use rayon::prelude::*;
 
-use crate::live::{self, LiveRank};
+use crate::live;
 use crate::look::Capture;
 use crate::{Error, Job, Member, Place};
 
@@ -44,12 +44,7 @@ pub fn observe(job: &Job, wanted: Wanted) -> Vec<Rank> {
         _ => observations(&job.members, wanted),
     };
     let ranks = job.members.iter().zip(observations);
-    let ranks = ranks.map(|(member, observation)| Rank {
-        rank: member.rank,
-        process: member.process.clone(),
-        observation,
-    });
-    ranks.collect()
+    ranks.map(|(member, seen)| member.seen_as(seen)).collect()
 }
 
 fn observations(members: &[Member], wanted: Wanted) -> Vec<Observation> {
@@ -94,53 +89,11 @@ fn look_at_all(
 }
 
 fn capture(member: &Member, wanted: Wanted) -> Attempt<Box<Capture>> {
-    Ok(Box::new(match member.readable()? {
-        Readable::Live(rank) => rank.capture(wanted)?,
-        Readable::Core(core) => core.capture(wanted),
+    Ok(Box::new(match (&member.place, member.live()) {
+        (_, Some(rank)) => rank.capture(wanted)?,
+        (Place::Core(core), _) => core.capture(wanted),
+        (elsewhere, _) => return Err(elsewhere.absence()),
     }))
-}
-
-enum Readable<'a> {
-    Live(LiveRank),
-    Core(&'a crate::Core),
-}
-
-impl Member {
-    /// Calls `read` with the rank stopped, or says why the rank cannot be read.
-    pub fn read<T: Send>(
-        &self,
-        read: impl FnOnce(&crate::AddressSpace) -> T + Send,
-    ) -> Result<T, Observation> {
-        match self.readable()? {
-            Readable::Core(core) => Ok(read(&core.space())),
-            Readable::Live(rank) => {
-                let space = rank.space()?;
-                let (value, _) = live::while_stopped(rank.process, |_| read(&space))?;
-                rank.check_alive()?;
-                Ok(value)
-            }
-        }
-    }
-
-    fn live(&self) -> Option<LiveRank> {
-        let Place::Local { pid, started } = self.place else {
-            return None;
-        };
-        let process = crate::proc::Proc(pid);
-        Some(LiveRank { process, started })
-    }
-
-    fn readable(&self) -> Attempt<Readable<'_>> {
-        match (&self.place, self.live()) {
-            (_, Some(rank)) => Ok(Readable::Live(rank)),
-            (Place::Core(core), _) => Ok(Readable::Core(core)),
-            (Place::Exited, _) => Err(Observation::Exited),
-            (Place::Unknown(reason), _) => Err(Observation::Unreachable(reason.clone())),
-            (Place::Remote | Place::Local { .. }, _) => Err(Observation::Unreachable(
-                "it runs on another machine\nhelp: run mpiscope there".into(),
-            )),
-        }
-    }
 }
 
 impl From<Error> for Observation {

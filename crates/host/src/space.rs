@@ -1,6 +1,8 @@
 //! One process's memory and the binaries in it, live or from a core, as a decoder's [`Target`].
 
+use std::ffi::OsString;
 use std::ops::Range;
+use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -97,6 +99,30 @@ impl AddressSpace {
     pub fn frames(&self, address: Address) -> Vec<Arc<Frame>> {
         let frames = |Loaded { binary, bias }| binary.frames(address.0.wrapping_sub(bias)).to_vec();
         self.loaded_at(address.0).map(frames).unwrap_or_default()
+    }
+
+    pub(crate) fn bytes<const N: usize>(&self, address: Address) -> Option<[u8; N]> {
+        let mut bytes = [0; N];
+        self.read(address, &mut bytes).ok().map(|()| bytes)
+    }
+
+    /// The pointer at `address`, unless it is null.
+    pub(crate) fn pointer(&self, address: Address) -> Option<Address> {
+        Address(u64::from_ne_bytes(self.bytes(address)?)).non_null()
+    }
+
+    /// A C string no longer than a path. It is read a byte at a time near the end of what is mapped.
+    pub(crate) fn string(&self, address: Address) -> Option<OsString> {
+        let mut text = Vec::new();
+        while !text.contains(&0) && text.len() < libc::PATH_MAX as usize {
+            let next = address.offset(text.len());
+            match self.bytes::<128>(next) {
+                Some(piece) => text.extend(piece),
+                None => text.extend(self.bytes::<1>(next)?),
+            }
+        }
+        text.truncate(memchr::memchr(0, &text)?);
+        Some(OsString::from_vec(text))
     }
 
     pub(crate) fn module_at(&self, address: u64) -> Option<&Module> {

@@ -101,6 +101,10 @@ impl Core {
         &self.0.path
     }
 
+    pub(crate) fn sysroot(&self) -> &Path {
+        &self.0.sysroot
+    }
+
     pub(crate) fn pid(&self) -> u32 {
         self.0.notes.pid
     }

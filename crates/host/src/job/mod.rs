@@ -7,8 +7,9 @@ mod mpir;
 
 use std::sync::LazyLock;
 
-use mpiscope_inspect::model::{Process, WorldRank};
+use mpiscope_inspect::model::{Observation, Process, Rank, WorldRank};
 
+use crate::live::LiveRank;
 use crate::proc::Proc;
 use crate::{Core, Error};
 use census::Census;
@@ -132,5 +133,37 @@ impl Job {
     pub fn program(&self) -> Option<&str> {
         let mut processes = self.members.iter().flat_map(|member| &member.process);
         processes.next().map(|process| process.program.as_str())
+    }
+}
+
+impl Member {
+    /// The rank in the model's terms, given what was seen of it.
+    pub fn seen_as(&self, observation: Observation) -> Rank {
+        Rank {
+            rank: self.rank,
+            process: self.process.clone(),
+            observation,
+        }
+    }
+
+    pub(crate) fn live(&self) -> Option<LiveRank> {
+        let Place::Local { pid, started } = self.place else {
+            return None;
+        };
+        let process = Proc(pid);
+        Some(LiveRank { process, started })
+    }
+}
+
+impl Place {
+    /// Why a rank that is neither here nor in a core cannot be read.
+    pub(crate) fn absence(&self) -> Observation {
+        match self {
+            Self::Exited => Observation::Exited,
+            Self::Unknown(reason) => Observation::Unreachable(reason.clone()),
+            _ => Observation::Unreachable(
+                "it runs on another machine\nhelp: run mpiscope there".into(),
+            ),
+        }
     }
 }

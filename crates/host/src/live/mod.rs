@@ -6,9 +6,23 @@ mod stop;
 
 pub use memory::address_space;
 pub use rank::{LiveRank, let_run};
-pub use stop::{Stopped, while_stopped};
+use stop::Stopped;
 
+use crate::proc::Proc;
 use crate::stack::ThreadState;
+use crate::{AddressSpace, Error};
+
+/// Calls `read` while a process is stopped. It need not be part of a job.
+pub fn while_stopped<T: Send>(
+    pid: u32,
+    read: impl FnOnce(&AddressSpace) -> T + Send,
+) -> Result<T, Error> {
+    let process = Proc(pid);
+    let started = process.stat().ok_or(Error::NoProcess(pid))?.started;
+    let rank = LiveRank { process, started };
+    let space = rank.space()?;
+    Ok(rank.while_stopped(|_| read(&space))?.0)
+}
 
 impl Stopped {
     /// Where each thread is. One that ptrace does not hold still shows in `/proc`.

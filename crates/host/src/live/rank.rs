@@ -4,7 +4,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use mpiscope_inspect::model::{Look, Thread, Usage};
 
-use super::{address_space, while_stopped};
+use super::address_space;
+use super::stop::{self, Stopped};
 use crate::look::{Capture, Reader};
 use crate::proc::Proc;
 use crate::space::AddressSpace;
@@ -50,11 +51,20 @@ impl LiveRank {
     }
 
     /// What was read from a process that was being killed is worthless.
-    pub fn check_alive(self) -> Result<(), Error> {
+    fn check_alive(self) -> Result<(), Error> {
         match self.process.stat() {
             Some(stat) if stat.started == self.started && !stat.has_exited() => Ok(()),
             _ => Err(Error::Exited(self.process.0)),
         }
+    }
+
+    /// Calls `read` while the rank is stopped, and says how long the stop took.
+    pub fn while_stopped<T: Send>(
+        self,
+        read: impl FnOnce(&Stopped) -> T + Send,
+    ) -> Result<(T, Duration), Error> {
+        let outcome = stop::while_stopped(self.process, read)?;
+        self.check_alive().map(|()| outcome)
     }
 
     pub fn capture(self, wanted: Wanted) -> Result<Capture, Error> {
@@ -72,7 +82,7 @@ impl LiveRank {
     }
 
     fn stop_and_read(self, reader: &Reader<'_>, wanted: Wanted) -> Result<Capture, Error> {
-        let (mut capture, paused) = while_stopped(self.process, |stopped| {
+        let (mut capture, paused) = self.while_stopped(|stopped| {
             let threads = wanted.stacks.then(|| stopped.thread_states());
             let mut capture = reader.capture(&threads.unwrap_or_default(), SystemTime::now());
             capture.look.stopped = stopped.was_stopped();
@@ -85,7 +95,7 @@ impl LiveRank {
             capture
         })?;
         capture.look.paused_us = paused.as_micros() as u64;
-        self.check_alive().map(|()| capture)
+        Ok(capture)
     }
 
     /// Samples the stacks until each call that stays put has been seen idle, and then looks again,

@@ -44,6 +44,9 @@ pub struct Operation {
     /// The collective step that it carries out, if the library made it for its own use.
     #[serde(default, skip_serializing_if = "is_default")]
     pub internal: Option<CollectiveStep>,
+    /// What a message-queue plugin says of it, in its own words.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub remarks: Vec<String>,
 }
 
 impl Operation {
@@ -63,6 +66,7 @@ impl Operation {
             detached: false,
             waiter: Waiter::Nobody,
             internal: None,
+            remarks: Vec::new(),
         }
     }
 

@@ -27,7 +27,9 @@ pub struct Stack {
 impl Stack {
     /// The frames of the program's own code, innermost first.
     pub fn program_frames(&self) -> impl Iterator<Item = &Arc<Frame>> {
-        self.frames.iter().filter(|frame| frame.owner == Owner::Program)
+        self.frames
+            .iter()
+            .filter(|frame| frame.owner == Owner::Program)
     }
 }
 

@@ -61,6 +61,8 @@ struct OperationEntry<'a> {
     matched: Option<Envelope>,
     #[serde(skip_serializing_if = "Option::is_none")]
     internal: Option<CollectiveStep>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    remarks: &'a [String],
 }
 
 impl Serialize for Queues<'_> {
@@ -132,5 +134,6 @@ fn operation_entry<'a>(operation: &'a Operation, on: &Communicator) -> Operation
         },
         matched: operation.matched,
         internal: operation.internal,
+        remarks: &operation.remarks,
     }
 }

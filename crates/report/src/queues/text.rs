@@ -32,6 +32,7 @@ struct Entry<'a> {
     awaited: bool,
     inferred: bool,
     internal: Option<CollectiveStep>,
+    from_plugin: &'a [String],
 }
 
 impl<'a> Queues<'a> {
@@ -165,6 +166,7 @@ impl<'a> Entry<'a> {
             awaited: matches!(operation.waiter, Waiter::Call(_)),
             inferred: matches!(queue, Queue::Inferred(_)),
             internal: operation.internal,
+            from_plugin: &operation.remarks,
         }
     }
 
@@ -196,6 +198,7 @@ impl<'a> Entry<'a> {
             self.awaited.then(|| "a thread waits for it".to_owned()),
             self.inferred.then(|| "inferred from counts".to_owned()),
             self.internal.map(|step| format!("internal ({step:?})")),
+            (!self.from_plugin.is_empty()).then(|| format!("[{}]", self.from_plugin.join("; "))),
             (times > 1).then(|| format!("{times} times")),
         ];
         remarks.into_iter().flatten().collect()
