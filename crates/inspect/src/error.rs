@@ -65,6 +65,28 @@ pub enum Error {
         problem: &'static str,
     },
 
+    /// The process was stopped while the recorder was changing its table.
+    #[error(
+        "the process was stopped in the middle of an update of the recorder's table\n\
+         help: let it run for a moment and look again"
+    )]
+    MidUpdate,
+
+    /// The recorder's table is in another format.
+    #[error(
+        "the job was started with another release of mpiscope, whose table has version {0}\n\
+         help: read it with that release"
+    )]
+    RecorderVersion(u64),
+
+    /// The recorder is loaded, but stands aside.
+    #[error(
+        "this MPI has none of the Open MPI, MPICH and standard binary interfaces, so its calls \
+         were not recorded\n\
+         help: `mpiscope stacks` still shows where each rank is"
+    )]
+    UnknownAbi,
+
     /// A count is negative, or beyond any real use.
     #[error(
         "{what} claims {count} entries, but the limit is {limit}\n\
@@ -83,7 +105,10 @@ pub enum Error {
 impl Error {
     /// Whether the process may merely have been stopped in the middle of an update.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Inconsistent { .. } | Self::Unreadable { .. })
+        matches!(
+            self,
+            Self::MidUpdate | Self::Inconsistent { .. } | Self::Unreadable { .. }
+        )
     }
 }
 

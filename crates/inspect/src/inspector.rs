@@ -1,27 +1,39 @@
 //! The entry point: picks the decoders that suit a process.
 
 use crate::Target;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::Memory;
 use crate::model::MpiState;
 use crate::openmpi::OpenMpi;
+use crate::recorder::Recorder;
 
 /// Reads one process's MPI state, any number of times.
 ///
 /// It keeps layouts and symbol addresses, but nothing that changes while the process runs.
 pub struct Inspector {
-    open_mpi: OpenMpi,
+    /// An error only if there is a recorder to ask instead.
+    open_mpi: Result<OpenMpi>,
+    recorder: Option<Recorder>,
 }
 
 impl Inspector {
     /// Finds the process's MPI library and, if that is initialised, its layouts.
     pub fn new(target: &dyn Target) -> Result<Self> {
-        let open_mpi = OpenMpi::find(Memory::new(target))?;
-        Ok(Self { open_mpi })
+        let memory = Memory::new(target);
+        match (OpenMpi::find(memory), Recorder::find(memory)) {
+            (Err(error), None) => Err(error),
+            (open_mpi, recorder) => Ok(Self { open_mpi, recorder }),
+        }
     }
 
     /// The state of the process, which must be the same one and must be stopped.
     pub fn state(&self, target: &dyn Target) -> Result<MpiState> {
-        self.open_mpi.state(Memory::new(target))
+        let memory = Memory::new(target);
+        let open_mpi = self.open_mpi.as_ref().map_err(Error::clone);
+        let native = open_mpi.and_then(|library| library.state(memory));
+        match &self.recorder {
+            Some(recorder) => recorder.combine(memory, native),
+            None => native,
+        }
     }
 }

@@ -11,6 +11,7 @@ mod layout;
 mod memory;
 pub mod model;
 mod openmpi;
+pub mod recorder;
 pub mod roll_call;
 mod target;
 

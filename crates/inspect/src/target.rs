@@ -72,6 +72,7 @@ pub enum ByteOrder {
     Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(transparent)]
+#[repr(transparent)]
 pub struct Address(pub u64);
 
 impl Address {

@@ -1,51 +1,86 @@
-//! A wrapped function, and a call of one.
+//! A wrapped function: what the table of wrappers says about it.
 
-use std::cell::Cell;
-use std::ffi::{CStr, c_int};
+use std::ffi::c_int;
 
-use crate::library;
-use crate::trampoline::{self, Frame, MAX_ARGUMENTS, Word};
+use mpiscope_inspect::Address;
+use mpiscope_inspect::recorder::table::FunctionName;
 
-/// One exported name.
+use crate::library::Real;
+use crate::signature::Signature;
+use crate::trampoline::Frame;
+
+/// `c"{prefix}{name}"`.
+macro_rules! symbol {
+    ($prefix:literal, $name:ident) => {
+        match std::ffi::CStr::from_bytes_with_nul(
+            concat!($prefix, stringify!($name), "\0").as_bytes(),
+        ) {
+            Ok(symbol) => symbol,
+            Err(_) => unreachable!(),
+        }
+    };
+}
+pub(crate) use symbol;
+
+/// What a trampoline calls.
+pub type Handler = extern "C-unwind" fn(*const Frame, &'static Entry) -> c_int;
+
+/// One exported name. It is writable, so core files keep it.
+#[repr(C)]
 pub struct Entry {
-    /// The name.
-    pub symbol: &'static CStr,
+    /// The function's name, which `MPI_X`, `PMPI_X` and their large-count forms share.
+    pub name: FunctionName,
+    /// The next definition of the exported name: another tool's, or MPI's own.
+    pub next: Real<'static>,
+    /// Whether its counts are `MPI_Count`, not `int`.
+    pub large: bool,
+    /// What its trampoline calls.
+    pub handler: Handler,
+    /// What its arguments mean.
+    pub signature: &'static Signature,
 }
 
-/// A call that a trampoline has caught.
-pub struct Call {
-    frame: *const Frame,
-    entry: &'static Entry,
-}
-
-impl Call {
-    /// The argument at `index`.
-    pub fn word(&self, index: usize) -> Word {
-        // SAFETY: the trampoline's frame outlives the call.
-        unsafe { trampoline::argument(self.frame, index) }
-    }
-
-    /// The `int` argument at `index`.
-    pub fn int(&self, index: usize) -> c_int {
-        self.word(index) as c_int
-    }
-
-    /// Makes the call that the program asked for.
-    pub fn forward(&self) -> c_int {
-        let arguments: [Word; MAX_ARGUMENTS] = std::array::from_fn(|index| self.word(index));
-        // SAFETY: these are the program's own arguments.
-        unsafe { library::call(self.entry.symbol, &arguments) }.unwrap_or(-1)
+impl Entry {
+    /// Its [`FunctionName`], as the table refers to it.
+    #[inline(always)]
+    pub fn address(&'static self) -> Address {
+        crate::recorder::address_of(self)
     }
 }
 
-/// Runs `handler`, unless MPI or another tool made the call on the way to serving an outer one.
-pub fn dispatch(frame: *const Frame, entry: &'static Entry, handler: fn(&Call) -> c_int) -> c_int {
-    thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
-    let call = Call { frame, entry };
-    if INSIDE.replace(true) {
-        return call.forward();
-    }
-    let result = handler(&call);
-    INSIDE.set(false);
-    result
+/// Defines the exported functions.
+///
+/// A row is `Name, Name_c => handler [roles of the parameters] properties;`. The large-count name
+/// is optional, and so are the roles where the handler knows them.
+macro_rules! wrappers {
+    ($($name:ident $(, $large:ident)? => $handler:path
+        $([$($role:expr),*] $($property:ident)*)?;)*) => {$(
+        const _: () = {
+            #[allow(unused_imports)]
+            use {$crate::signature::{Role::*, Origin::*}, mpiscope_inspect::recorder::table::ObjectKind as Object};
+            static SIGNATURE: $crate::signature::Signature =
+                $crate::signature::Signature::new(&[$($($role),*)?]) $($(.$property())*)?;
+            wrappers!(@export "MPI_", $name, $name, false, $handler);
+            wrappers!(@export "PMPI_", $name, $name, false, $handler);
+            $(
+                wrappers!(@export "MPI_", $large, $name, true, $handler);
+                wrappers!(@export "PMPI_", $large, $name, true, $handler);
+            )?
+        };
+    )*};
+    (@export $prefix:literal, $symbol:ident, $name:ident, $large:literal, $handler:path) => {
+        const _: () = {
+            static ENTRY: $crate::function::Entry = $crate::function::Entry {
+                name: mpiscope_inspect::recorder::table::FunctionName::new(
+                    concat!("MPI_", stringify!($name)).as_bytes(),
+                ),
+                next: $crate::library::Real::new($crate::function::symbol!($prefix, $symbol)),
+                large: $large,
+                handler: $handler,
+                signature: &SIGNATURE,
+            };
+            $crate::trampoline::trampoline!(concat!($prefix, stringify!($symbol)), ENTRY, $handler);
+        };
+    };
 }
+pub(crate) use wrappers;

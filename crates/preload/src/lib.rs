@@ -1,12 +1,20 @@
 //! The library that `LD_PRELOAD` puts into each rank.
 //!
 //! It links no MPI and does nothing until an MPI function is called, because shells and launchers
-//! inherit it too. Each row of `wrappers` becomes two exported functions, `MPI_X` and `PMPI_X`.
+//! inherit it too. Each row of `wrappers` becomes two exported `trampoline`s, `MPI_X` and `PMPI_X`.
+//! They lead through `call` to one of the `handlers`, which updates the `recorder`'s table.
 
 mod abi;
+mod call;
 mod function;
+mod handlers;
 mod library;
 mod lifecycle;
+mod mpi;
 mod mpir;
+mod profile;
+mod recorder;
+mod signature;
+mod thread;
 mod trampoline;
 mod wrappers;

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, CString, c_int, c_void};
 use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::trampoline::{self, MAX_ARGUMENTS, Word};
 
@@ -29,10 +30,48 @@ pub fn variable(name: &CStr) -> Option<Word> {
 /// # Safety
 /// The arguments suit the function.
 pub unsafe fn call(name: &CStr, arguments: &[Word]) -> Option<c_int> {
-    let mut padded = [0; MAX_ARGUMENTS];
-    padded[..arguments.len()].copy_from_slice(arguments);
-    // SAFETY: the caller vouches for the arguments, and C functions ignore further ones.
-    Some(unsafe { trampoline::call(function(name)?, padded) })
+    // SAFETY: the caller vouches for the arguments.
+    unsafe { Real::new(name).call(arguments) }
+}
+
+/// A function of the real MPI, looked up at its first use.
+pub struct Real<'a> {
+    /// Its name.
+    pub name: &'a CStr,
+    address: AtomicU64,
+}
+
+impl<'a> Real<'a> {
+    /// The function of that name.
+    pub const fn new(name: &'a CStr) -> Self {
+        let address = AtomicU64::new(0);
+        Self { name, address }
+    }
+
+    /// Where it is, or `None` if this MPI lacks it.
+    #[inline(always)]
+    pub fn address(&self) -> Option<Word> {
+        match self.address.load(Ordering::Relaxed) {
+            0 => self.look_up(),
+            address => Some(address),
+        }
+    }
+
+    #[cold]
+    fn look_up(&self) -> Option<Word> {
+        function(self.name).inspect(|&address| self.address.store(address, Ordering::Relaxed))
+    }
+
+    /// Calls it.
+    ///
+    /// # Safety
+    /// The arguments suit it.
+    pub unsafe fn call(&self, arguments: &[Word]) -> Option<c_int> {
+        let mut padded = [0; MAX_ARGUMENTS];
+        padded[..arguments.len()].copy_from_slice(arguments);
+        // SAFETY: the caller vouches for the arguments, and C functions ignore further ones.
+        Some(unsafe { trampoline::call(self.address()?, padded) })
+    }
 }
 
 fn find(scope: *mut c_void, name: &CStr) -> Option<Word> {

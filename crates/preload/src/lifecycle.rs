@@ -2,42 +2,100 @@
 
 use std::ffi::c_int;
 
-use crate::function::Call;
-use crate::mpir;
+use mpiscope_inspect::recorder::table::{Phase, ThreadLevel};
 
-/// `MPI_Init` and `MPI_Init_thread`.
-pub fn init(call: &Call) -> c_int {
+use crate::abi::{self, Family, abi};
+use crate::call::{Call, SUCCESS, forward_with_callbacks, handlers};
+use crate::handlers::{adopt_session, adopt_world};
+use crate::recorder::{registry, set_concurrent};
+use crate::{mpi, mpir, profile};
+
+handlers! {
+    /// `MPI_Init` and `MPI_Init_thread`.
+    init = start_world;
+    session_init = start_session;
+    finalize = end_world;
+    abort = |call| {
+        mpir::before_abort(call.int(1));
+        call.forward()
+    };
+    pcontrol = |call| {
+        profile::set_running(call.int(0) != 0);
+        call.forward()
+    };
+}
+
+/// Enters a phase, and gives the one before.
+fn enter(phase: Phase) -> Phase {
+    std::mem::replace(&mut registry().record.phase, phase)
+}
+
+fn start_world(call: Call) -> c_int {
     mpir::allow_attaching();
-    if crate::abi::abi().is_some() {
-        mpir::before_init();
+    if abi::detect().is_none() {
+        return call.forward();
     }
+    mpir::before_init();
+    let (before, calibration) = (enter(Phase::Initializing), profile::Calibration::begin());
     let result = call.forward();
-    if let Some((rank, size)) = (result == 0).then(place_in_world).flatten() {
-        mpir::after_init(rank, size);
+    let Some((rank, size)) = (result == SUCCESS).then(adopt_world).flatten() else {
+        enter(before);
+        return result;
+    };
+    // If a session came first, its threads may do anything.
+    if before == Phase::NotInitialized {
+        let level = mpi::thread_level().map(|level| abi().thread_level(level));
+        allow_threads(level.unwrap_or(ThreadLevel::Multiple));
+    }
+    mpi::on_finalize(finalized_last(), after_callbacks);
+    profile::prepare_gathering();
+    mpir::after_init(rank, size);
+    enter(Phase::Running);
+    profile::start(calibration);
+    SUCCESS
+}
+
+fn start_session(call: Call) -> c_int {
+    mpir::allow_attaching();
+    if abi::detect().is_none() {
+        return call.forward();
+    }
+    allow_threads(ThreadLevel::Multiple);
+    let calibration = profile::Calibration::begin();
+    let result = call.forward();
+    if result == SUCCESS {
+        // SAFETY: MPI has just written the session there.
+        adopt_session(unsafe { abi().handle_at(call.word(2), 0) });
+        enter(Phase::Running);
+        profile::start(calibration);
     }
     result
 }
 
-/// `MPI_Session_init`.
-pub fn session_init(call: &Call) -> c_int {
-    mpir::allow_attaching();
-    call.forward()
+fn allow_threads(level: ThreadLevel) {
+    registry().record.thread_level = level;
+    set_concurrent(level == ThreadLevel::Multiple);
 }
 
-/// `MPI_Abort`.
-pub fn abort(call: &Call) -> c_int {
-    mpir::before_abort(call.int(1));
-    call.forward()
+/// The last communicator whose attributes are deleted while MPI can still communicate.
+fn finalized_last() -> u64 {
+    let is_mpich = abi().family == Family::Mpich || mpi::library().starts_with("MPICH");
+    match is_mpich {
+        true => abi().constants.comm_world,
+        false => abi().constants.comm_self,
+    }
 }
 
-/// This process's rank, and the number of ranks.
-fn place_in_world() -> Option<(u32, u32)> {
-    let ask = |function| {
-        let mut answer: c_int = -1;
-        let arguments = [crate::abi::abi()?.world, &raw mut answer as _];
-        // SAFETY: both functions take a communicator and a pointer to `int`.
-        unsafe { crate::library::call(function, &arguments) };
-        answer.try_into().ok()
-    };
-    Some((ask(c"PMPI_Comm_rank")?, ask(c"PMPI_Comm_size")?))
+fn end_world(call: Call) -> c_int {
+    profile::stop(call.thread());
+    enter(Phase::FinalizeCallbacks);
+    let result = forward_with_callbacks(call);
+    enter(Phase::Finalized);
+    result
+}
+
+extern "C" fn after_callbacks() -> c_int {
+    enter(Phase::Finalizing);
+    profile::gather();
+    SUCCESS
 }

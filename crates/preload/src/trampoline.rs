@@ -18,8 +18,15 @@ pub const MAX_ARGUMENTS: usize = 13;
 #[repr(C)]
 pub struct Frame {
     registers: [Word; 6],
-    frame_pointer: Word,
-    return_address: Word,
+    /// The caller's `rbp`.
+    pub frame_pointer: Word,
+    /// Where the call returns to. The caller's stack begins just after it.
+    pub return_address: Word,
+}
+
+/// A place for a C function's result, as an argument.
+pub fn out<T: ?Sized>(place: &mut T) -> Word {
+    (&raw mut *place).cast::<u8>() as Word
 }
 
 /// Defines an exported function that calls `$handler(frame, &$entry)`.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Communicator, LocalRank, is_default};
+use super::{Communicator, LocalRank, Profile, is_default};
 use crate::Address;
 
 /// The recorder's view of one rank.
@@ -21,18 +21,19 @@ pub struct Recording {
     /// Windows, files and the latest freed communicators, whose ledgers peers may still need.
     #[serde(default, skip_serializing_if = "is_default")]
     pub others: Vec<Communicator>,
+    /// Its call sites, if it keeps them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub profile: Option<Profile>,
 }
 
 /// An MPI call that has not returned.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct RecordedCall {
-    /// The kernel's id for the thread, as the process itself sees it.
-    pub thread: u32,
     /// The function as spelled in C, without the `_c` of a large-count form.
     pub function: String,
     /// How many calls the thread had made. Two looks that agree on it saw the very same call.
     pub serial: u64,
-    /// The sends, receives and probes that it waits for have this as their `Waiter::Call`.
+    /// Its place on its thread's stack. What it waits for has this as its `Waiter::Call`.
     pub id: Address,
     /// What must happen for it to return.
     pub returns: Returns,
@@ -75,7 +76,7 @@ pub struct Collective {
     /// The root that this member named, on an intracommunicator.
     #[serde(default, skip_serializing_if = "is_default")]
     pub root: Option<LocalRank>,
-    /// Whether it cannot end on any member before all have begun it.
+    /// Whether it cannot end on this member before all have begun it.
     pub needs_everyone: bool,
 }
 
@@ -133,6 +134,19 @@ pub struct Tally {
     pub count: u64,
     /// The sum of their tags.
     pub tags: u64,
-    /// The sum of their tags' squares.
-    pub squares: u64,
+    /// The sum of their tags' hashes, against which a guess at the tags can be tested.
+    pub check: u64,
+}
+
+impl Tally {
+    /// Adds `messages` with this tag, or takes them away if that is negative.
+    #[inline]
+    pub fn add(&mut self, messages: i64, tag: i32) {
+        let (messages, tag) = (messages.cast_unsigned(), u64::from(tag.cast_unsigned()));
+        let spread = tag.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let hash = spread.wrapping_mul(spread.swap_bytes());
+        self.count = self.count.wrapping_add(messages);
+        self.tags = self.tags.wrapping_add(messages.wrapping_mul(tag));
+        self.check = self.check.wrapping_add(messages.wrapping_mul(hash));
+    }
 }

@@ -1,0 +1,277 @@
+//! A call that a trampoline has caught, and the decision whether it is the program's own.
+
+use std::ffi::c_int;
+use std::io::Write;
+
+use mpiscope_inspect::Address;
+use mpiscope_inspect::recorder::table::{self, Awaits};
+
+use crate::abi::{self, abi};
+use crate::function::Entry;
+use crate::profile;
+use crate::recorder::{self, address_of, array_of, publish};
+use crate::thread::{self, Thread};
+use crate::trampoline::{self, Frame, MAX_ARGUMENTS, Word};
+
+/// MPI's code for success, in every interface.
+pub const SUCCESS: c_int = 0;
+
+/// Defines a [`Handler`](crate::function::Handler) that runs `$body` on the program's own calls.
+macro_rules! handlers {
+    ($($(#[$meta:meta])* $name:ident = $body:expr;)*) => {$(
+        $(#[$meta])*
+        pub extern "C-unwind" fn $name(
+            frame: *const $crate::trampoline::Frame,
+            entry: &'static $crate::function::Entry,
+        ) -> std::ffi::c_int {
+            $crate::call::dispatch(frame, entry, $body)
+        }
+    )*};
+}
+pub(crate) use handlers;
+
+/// The arguments of a call, and where it is going.
+#[derive(Clone, Copy)]
+pub struct Call {
+    frame: *const Frame,
+    /// What was called.
+    pub entry: &'static Entry,
+    thread: *mut Thread,
+}
+
+impl Call {
+    /// The argument at `index`.
+    #[inline(always)]
+    pub fn word(self, index: usize) -> Word {
+        // SAFETY: the trampoline's frame outlives the call.
+        unsafe { trampoline::argument(self.frame, index) }
+    }
+
+    /// The `int` argument at `index`.
+    #[inline(always)]
+    pub fn int(self, index: usize) -> c_int {
+        self.word(index) as c_int
+    }
+
+    /// The count at `index`. MPI rejects a negative one, so its value here does not matter.
+    #[inline(always)]
+    pub fn count(self, index: usize) -> u64 {
+        match self.entry.large {
+            true => self.word(index),
+            false => (self.word(index) as u32).into(),
+        }
+    }
+
+    /// The handle at `index`, which is not a file.
+    #[inline(always)]
+    pub fn handle(self, index: usize) -> Word {
+        self.word(index) & abi().handle_mask
+    }
+
+    /// The `int` that a successful call has stored through the argument at `index`.
+    #[inline(always)]
+    pub fn result(self, index: usize) -> c_int {
+        // SAFETY: MPI has just written there.
+        unsafe { (self.word(index) as *const c_int).read() }
+    }
+
+    /// The first `N` arguments.
+    #[inline(always)]
+    pub fn arguments<const N: usize>(self) -> [Word; N] {
+        std::array::from_fn(|index| self.word(index))
+    }
+
+    /// Makes the call that the program asked for.
+    pub fn forward(self) -> c_int {
+        self.forward_with::<MAX_ARGUMENTS>(self.arguments())
+    }
+
+    /// Makes it with these arguments: the program's, but for a status that it did not want.
+    #[inline(always)]
+    pub fn forward_with<const N: usize>(self, arguments: [Word; N]) -> c_int {
+        let next = self.entry.next.address();
+        // SAFETY: the program vouches for its own arguments.
+        unsafe { trampoline::call(next.unwrap_or_else(|| missing(self.entry)), arguments) }
+    }
+
+    /// The calling thread. The reference must not be held while MPI runs, which may re-enter.
+    #[inline(always)]
+    pub fn thread<'a>(self) -> &'a mut Thread {
+        // SAFETY: handlers are given only calls that have a thread, which no other thread changes.
+        unsafe { &mut *self.thread }
+    }
+
+    /// Shows a reader what the call waits for. `items` must outlive the wait.
+    #[inline(always)]
+    pub fn awaits<T>(self, what: Awaits, items: &[T]) {
+        let call = &mut self.thread().record.call;
+        publish(&mut call.awaited, array_of(items));
+        publish(&mut call.awaits, what);
+    }
+
+    /// Shows a reader that the wait is over.
+    #[inline(always)]
+    pub fn awaits_nothing(self) {
+        publish(&mut self.thread().record.call.awaits, Awaits::Nothing);
+    }
+
+    /// Its call site, if sites are kept.
+    #[inline(always)]
+    pub fn site(self) -> Address {
+        self.thread().record.call.site
+    }
+
+    /// Whether it counts towards a profile.
+    #[inline(always)]
+    pub fn is_timed(self) -> bool {
+        self.thread().record.call.began != 0
+    }
+}
+
+/// Does what the loader would have done about the call without this library.
+#[cold]
+fn missing(entry: &Entry) -> ! {
+    let name = entry.next.name.to_string_lossy();
+    let _ = writeln!(
+        std::io::stderr(),
+        "mpiscope: {name} was called, but no loaded MPI has it"
+    );
+    // SAFETY: it takes any status.
+    unsafe { libc::_exit(127) }
+}
+
+/// Marks the thread as outside MPI again, even if an error handler throws.
+struct Inside(Call);
+
+impl Drop for Inside {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let thread = self.0.thread();
+        if thread.record.call.began != 0 {
+            profile::end(thread);
+        }
+        self.0.awaits_nothing();
+        publish(&mut thread.record.call.function, Address::NULL);
+    }
+}
+
+/// Runs `handler` on a call that the program made, and passes any other straight on.
+#[inline(always)]
+pub fn dispatch(
+    frame: *const Frame,
+    entry: &'static Entry,
+    handler: impl FnOnce(Call) -> c_int,
+) -> c_int {
+    let call = Call {
+        frame,
+        entry,
+        thread: thread::current(),
+    };
+    if call.thread.is_null() {
+        return first_call(frame, entry);
+    }
+    let thread = call.thread();
+    if !thread.record.call.function.is_null() {
+        return nested_call(frame, entry);
+    }
+    thread.record.serial += 1;
+    thread.record.call.frame = address_of(frame);
+    thread.record.call.function = entry.address();
+    if let Some(profiler) = &mut thread.profiler {
+        // SAFETY: the trampoline's frame outlives the call.
+        profiler.begin(&mut thread.record, unsafe { &*frame }, entry);
+    }
+    let inside = Inside(call);
+    handler(inside.0)
+}
+
+#[cold]
+fn first_call(frame: *const Frame, entry: &'static Entry) -> c_int {
+    let known = abi::detect().is_some();
+    recorder::start(known);
+    if !known && !entry.signature.any_abi {
+        return Call {
+            frame,
+            entry,
+            thread: std::ptr::null_mut(),
+        }
+        .forward();
+    }
+    thread::adopt();
+    let result = (entry.handler)(frame, entry);
+    if !known {
+        thread::release();
+    }
+    result
+}
+
+/// A call from inside another: by MPI itself, by another tool, or by an attribute callback.
+#[cold]
+fn nested_call(frame: *const Frame, entry: &'static Entry) -> c_int {
+    let call = Call {
+        frame,
+        entry,
+        thread: thread::current(),
+    };
+    // A tool passes the program's call on unchanged, but a callback may free another object.
+    let is_callback = |(outer, argument): (&Entry, Word)| {
+        outer.name != entry.name || (entry.signature.frees.is_some() && argument != call.word(0))
+    };
+    if !call.thread().calling_back.is_some_and(is_callback) {
+        return call.forward();
+    }
+    let _outer = Suspended::new(call);
+    (entry.handler)(frame, entry)
+}
+
+/// The call in which a callback runs, put aside while the callback calls MPI.
+struct Suspended {
+    inner: Call,
+    outer: table::Call,
+    calling_back: Option<(&'static Entry, Word)>,
+    since: u64,
+}
+
+impl Suspended {
+    fn new(inner: Call) -> Self {
+        let thread = inner.thread();
+        let outer = thread.record.call;
+        inner.awaits_nothing();
+        thread.record.call = table::Call::default();
+        Self {
+            inner,
+            outer,
+            calling_back: thread.calling_back.take(),
+            since: profile::now(),
+        }
+    }
+}
+
+impl Drop for Suspended {
+    fn drop(&mut self) {
+        if self.outer.began != 0 {
+            // The inner call's time is charged to its own site.
+            self.outer.began += profile::now().saturating_sub(self.since);
+        }
+        let thread = self.inner.thread();
+        thread.calling_back = self.calling_back;
+        let awaits = std::mem::take(&mut self.outer.awaits);
+        publish(&mut thread.record.call, self.outer);
+        publish(&mut thread.record.call.awaits, awaits);
+    }
+}
+
+/// Makes the call, and records the calls of any attribute callbacks that it may run.
+pub fn forward_with_callbacks(call: Call) -> c_int {
+    struct Reset(Call);
+    impl Drop for Reset {
+        fn drop(&mut self) {
+            self.0.thread().calling_back = None;
+        }
+    }
+    if call.entry.signature.calls_back {
+        call.thread().calling_back = Some((call.entry, call.word(0)));
+    }
+    let reset = Reset(call);
+    reset.0.forward()
+}

@@ -1,0 +1,161 @@
+//! Waits, tests, and the other calls that take requests.
+
+use std::ffi::c_int;
+
+use mpiscope_inspect::recorder::table::Awaits;
+
+use super::point_to_point::{StatusRoom, forward_with_status};
+use crate::abi::abi;
+use crate::call::{Call, SUCCESS, handlers};
+use crate::recorder::{Envelope, horizon, update};
+use crate::trampoline::{Word, out};
+
+handlers! {
+    wait = |call| one::<2>(call, Awaits::AllRequests);
+    test = |call| one::<3>(call, Awaits::Nothing);
+    waitall = |call| several::<3>(call, Awaits::AllRequests, Ends::All);
+    testall = |call| several::<4>(call, Awaits::Nothing, Ends::All);
+    waitany = |call| several::<4>(call, Awaits::AnyRequest, Ends::One);
+    testany = |call| several::<5>(call, Awaits::Nothing, Ends::One);
+    waitsome = |call| several::<5>(call, Awaits::AnyRequest, Ends::Some);
+    testsome = |call| several::<5>(call, Awaits::Nothing, Ends::Some);
+    start = |call| start_each(call, call.word(0), 1);
+    startall = |call| start_each(call, call.word(1), call.int(0));
+    cancel = note_cancel;
+    request_free = note_free;
+}
+
+/// Which of its requests a call ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ends {
+    /// `(count, requests, [flag,] statuses)`.
+    All,
+    /// `(count, requests, index, [flag,] status)`.
+    One,
+    /// `(count, requests, outcount, indices, statuses)`.
+    Some,
+}
+
+/// The request that the first argument points to, unless the pointer is null.
+#[inline(always)]
+fn first_request(call: Call) -> Option<Word> {
+    // SAFETY: the program vouches for a pointer that is not null.
+    (call.word(0) != 0).then(|| unsafe { abi().handle_at(call.word(0), 0) })
+}
+
+/// `(request, [flag,] status)`.
+#[inline(always)]
+fn one<const N: usize>(call: Call, awaits: Awaits) -> c_int {
+    let Some(handle) = first_request(call) else {
+        return call.forward();
+    };
+    let (handles, horizon) = ([handle], horizon());
+    call.awaits(awaits, &handles);
+    let mut room = StatusRoom::uninit();
+    let (result, status) = forward_with_status::<N>(call, &mut room);
+    call.awaits_nothing();
+    if result != SUCCESS {
+        fail(call.word(0), &handles, horizon);
+    } else if awaits != Awaits::Nothing || call.result(1) != 0 {
+        update().complete(handles[0], horizon, status);
+    }
+    result
+}
+
+#[inline(always)]
+fn several<const N: usize>(call: Call, awaits: Awaits, ends: Ends) -> c_int {
+    let (abi, requests) = (abi(), call.word(1));
+    let count = usize::try_from(call.int(0)).unwrap_or(0);
+    if count == 0 || requests == 0 {
+        return call.forward();
+    }
+    // No call is recorded inside this one, so nothing else uses the thread's buffers meanwhile.
+    let (handles, statuses) = (&mut call.thread().handles, &mut call.thread().statuses);
+    handles.clear();
+    // SAFETY: the program vouches for the array.
+    handles.extend((0..count).map(|index| unsafe { abi.handle_at(requests, index) }));
+    let mut arguments = call.arguments::<N>();
+    if arguments[N - 1] == abi.status_ignore {
+        statuses.reserve(if ends == Ends::One { 1 } else { count });
+        arguments[N - 1] = out(statuses.spare_capacity_mut());
+    }
+    let horizon = horizon();
+    call.awaits(awaits, handles);
+    let result = call.forward_with(arguments);
+    call.awaits_nothing();
+    if result != SUCCESS {
+        fail(requests, handles, horizon);
+        return result;
+    }
+
+    let found = || awaits != Awaits::Nothing || call.result(N - 2) != 0;
+    let (ended, indices) = match ends {
+        Ends::All => (if found() { count } else { 0 }, None),
+        Ends::One => (found().into(), Some(call.word(2))),
+        Ends::Some => (call.result(2).try_into().unwrap_or(0), Some(call.word(3))),
+    };
+    if ended > 0 {
+        let mut recorder = update();
+        for nth in 0..ended {
+            // SAFETY: MPI has written that many indices. `MPI_UNDEFINED` is out of range.
+            let read = |indices| unsafe { (indices as *const c_int).add(nth).read() } as usize;
+            if let Some(&handle) = handles.get(indices.map_or(nth, read)) {
+                let status = Envelope(arguments[N - 1] + (nth * abi.status_size) as Word);
+                recorder.complete(handle, horizon, status);
+            }
+        }
+    }
+    SUCCESS
+}
+
+#[cold]
+fn fail(requests: Word, handles: &[Word], horizon: u64) {
+    let mut recorder = update();
+    for (index, &handle) in handles.iter().enumerate() {
+        // SAFETY: the handles were read from this array.
+        let freed = unsafe { abi().handle_at(requests, index) } != handle;
+        recorder.fail(handle, horizon, freed);
+    }
+}
+
+fn start_each(call: Call, requests: Word, count: c_int) -> c_int {
+    let count = if requests == 0 {
+        0
+    } else {
+        count.try_into().unwrap_or(0)
+    };
+    // SAFETY: the program vouches for the array.
+    let read = |index| unsafe { abi().handle_at(requests, index) };
+    let handles = &mut call.thread().handles;
+    handles.clear();
+    handles.extend((0..count).map(read));
+    let result = call.forward();
+    if result != SUCCESS {
+        fail(requests, handles, u64::MAX);
+        return result;
+    }
+    let mut recorder = update();
+    for (index, &handle) in handles.iter().enumerate() {
+        recorder.start(call, handle, read(index));
+    }
+    SUCCESS
+}
+
+fn note_cancel(call: Call) -> c_int {
+    // First, because another thread's wait may end as soon as MPI hears of it.
+    if let Some(handle) = first_request(call) {
+        update().cancel(handle);
+    }
+    call.forward()
+}
+
+fn note_free(call: Call) -> c_int {
+    let (handle, horizon) = (first_request(call), horizon());
+    let result = call.forward();
+    if result == SUCCESS
+        && let Some(handle) = handle
+    {
+        update().abandon(handle, horizon);
+    }
+    result
+}

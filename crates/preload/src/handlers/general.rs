@@ -1,0 +1,192 @@
+//! Every call that its signature describes: collectives, I/O, RMA, constructors and destructors.
+
+use std::ffi::c_int;
+
+use mpiscope_inspect::recorder::table::{Awaits, Collective, Doubt, Kind, ObjectKind, Request};
+
+use super::constructors::{self, adopt_unseen};
+use super::payload::Data;
+use crate::abi::abi;
+use crate::call::{Call, SUCCESS, forward_with_callbacks, handlers};
+use crate::mpi;
+use crate::recorder::{ScopeRef, registry, update};
+use crate::signature::Blocks;
+use crate::trampoline::Word;
+
+handlers! {
+    /// A call that changes nothing in the table but the thread's current call.
+    local = Call::forward;
+    general = record;
+    set_communicator_name = rename_communicator;
+    /// A call that makes the datatype in its first argument mean something new.
+    change_datatype = forget_datatype;
+}
+
+/// The object that a destructor is about to free.
+fn doomed(call: Call) -> Option<(ObjectKind, Word)> {
+    let (at, kind) = call.entry.signature.frees?;
+    // SAFETY: the program vouches for a pointer that is not null.
+    (call.word(at) != 0).then(|| (kind, unsafe { abi().object_at(kind, call.word(at)) }))
+}
+
+/// The communicator, window or file that the call acts on, kept alive as long as this is.
+struct Held(ScopeRef);
+
+impl Held {
+    fn new(kind: ObjectKind, handle: Word) -> Option<Self> {
+        let find = || {
+            let mut recorder = update();
+            let mut scope = match kind {
+                ObjectKind::Communicator => recorder.communicator(handle),
+                _ => recorder.scope(kind, handle),
+            }?;
+            scope.users += 1;
+            Some(Self(scope))
+        };
+        find().or_else(|| {
+            (kind == ObjectKind::Communicator).then(|| adopt_unseen(handle))??;
+            find()
+        })
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let _recorder = update();
+        self.0.users -= 1;
+    }
+}
+
+fn record(call: Call) -> c_int {
+    let signature = call.entry.signature;
+    let doomed = doomed(call);
+    let named = signature.scope.map(|(at, kind)| match kind {
+        ObjectKind::File => (kind, call.word(at)),
+        _ => (kind, call.handle(at)),
+    });
+    let is_scope = |(kind, _): &_| {
+        matches!(
+            kind,
+            ObjectKind::Communicator | ObjectKind::Window | ObjectKind::File
+        )
+    };
+    let held = named
+        .or(doomed.filter(is_scope))
+        .and_then(|(kind, handle)| Held::new(kind, handle));
+    let scope = held.as_ref().map(|held| held.0);
+    // Beforehand, because afterwards another thread may be given the same handle.
+    if let Some((kind, handle)) = doomed {
+        registry().remove_object(kind, handle);
+        if kind == ObjectKind::Datatype {
+            update().forget_datatype(handle);
+        }
+    }
+
+    let collective = scope.and_then(|scope| begin_collective(call, scope));
+    let followed =
+        !signature.unmodelled && (collective.is_some() || signature.blocks == Blocks::Never);
+    match signature.request {
+        Some((_, false)) => {}
+        _ if !followed => call.awaits::<()>(Awaits::Unmodelled, &[]),
+        _ if collective.is_some() => call.awaits(Awaits::Collective, collective.as_slice()),
+        _ => {}
+    }
+    let result = forward_with_callbacks(call);
+    call.awaits_nothing();
+
+    if result == SUCCESS {
+        if call.is_timed()
+            && let Some(scope) = scope
+            && let Some(data) = Data::of(call, scope)
+        {
+            data.count_in_profile();
+        }
+        if signature.makes.is_some() {
+            constructors::made(call, scope, collective);
+        }
+        if signature.request.is_some()
+            || collective.is_some()
+            || signature.unmodelled
+            || doomed.is_some() && scope.is_some()
+        {
+            finish(
+                call,
+                scope,
+                collective.filter(|_| followed),
+                doomed.is_some(),
+            );
+        }
+    } else if let Some(mut scope) = scope
+        && collective.is_some()
+        && rejects_arguments(scope)
+    {
+        let _recorder = update();
+        scope.doubt(Doubt::FailedCall);
+    }
+    result
+}
+
+/// An error from a file is an everyday result, which leaves the members in step.
+fn rejects_arguments(scope: ScopeRef) -> bool {
+    scope.record.kind != ObjectKind::File
+}
+
+fn begin_collective(call: Call, mut scope: ScopeRef) -> Option<Collective> {
+    let signature = call.entry.signature;
+    let intra = !scope.members.is_inter();
+    let root = signature
+        .root
+        .filter(|_| intra)
+        .map(|at| i64::from(call.int(at)));
+    let needs_everyone = match signature.blocks {
+        Blocks::Never => return None,
+        Blocks::Maybe => false,
+        Blocks::Always => intra,
+        Blocks::ForData => {
+            intra
+                && root.is_none_or(|root| root == i64::from(scope.members.rank))
+                && Data::of(call, scope).is_some_and(|data| !data.may_be_empty())
+        }
+    };
+    let mut recorder = update();
+    recorder.event();
+    Some(scope.begin_collective(call.entry.address(), root.unwrap_or(-1), needs_everyone))
+}
+
+fn finish(call: Call, scope: Option<ScopeRef>, collective: Option<Collective>, frees: bool) {
+    let mut recorder = update();
+    recorder.event();
+    if let Some((at, persistent)) = call.entry.signature.request {
+        let flags = if persistent {
+            Request::PERSISTENT | Request::INACTIVE
+        } else {
+            0
+        };
+        let request = recorder.add_request(call, at, flags, scope);
+        // Members may start persistent collectives in any order, so those have no number.
+        (request.transfer.kind, request.collective) = match collective {
+            Some(collective) if !persistent => (Kind::Collective, collective),
+            _ => (Kind::Unmodelled, Collective::default()),
+        };
+    }
+    if frees && let Some(scope) = scope {
+        recorder.free_scope(scope);
+    }
+}
+
+fn rename_communicator(call: Call) -> c_int {
+    let result = call.forward();
+    if result == SUCCESS {
+        let name = mpi::communicator_name(call.handle(0));
+        if let Some(mut scope) = update().communicator(call.handle(0)) {
+            scope.record.name = name;
+        }
+    }
+    result
+}
+
+fn forget_datatype(call: Call) -> c_int {
+    let result = call.forward();
+    update().forget_datatype(call.handle(0));
+    result
+}

@@ -1,0 +1,9 @@
+//! What each kind of call does to the table.
+
+pub mod completion;
+mod constructors;
+pub mod general;
+mod payload;
+pub mod point_to_point;
+
+pub use constructors::{adopt_session, adopt_world};

@@ -1,0 +1,298 @@
+//! Sends, receives and probes.
+
+use std::ffi::c_int;
+use std::mem::MaybeUninit;
+
+use mpiscope_inspect::Address;
+use mpiscope_inspect::recorder::table::{Awaits, Doubt, Kind, Request, Transfer};
+
+use super::constructors::adopt_unseen;
+use crate::abi::abi;
+use crate::call::{Call, SUCCESS, handlers};
+use crate::recorder::{Datatype, Envelope, Recorder, ScopeRef, Update, update};
+use crate::trampoline::{Word, out};
+
+/// The positions of one transfer's arguments. The count and the datatype follow the buffer.
+#[derive(Clone, Copy)]
+struct Positions {
+    buffer: usize,
+    peer: usize,
+    communicator: usize,
+}
+
+/// `(buffer, count, datatype, peer, tag, communicator)`.
+const PLAIN: Positions = Positions {
+    buffer: 0,
+    peer: 3,
+    communicator: 5,
+};
+const SENDRECV: [Positions; 2] = [
+    Positions {
+        buffer: 0,
+        peer: 3,
+        communicator: 10,
+    },
+    Positions {
+        buffer: 5,
+        peer: 8,
+        communicator: 10,
+    },
+];
+const REPLACE: [Positions; 2] = [
+    Positions {
+        buffer: 0,
+        peer: 3,
+        communicator: 7,
+    },
+    Positions {
+        buffer: 0,
+        peer: 5,
+        communicator: 7,
+    },
+];
+const NEW_PERSISTENT: u64 = Request::PERSISTENT | Request::INACTIVE;
+
+handlers! {
+    send = |call| blocking_send(call, Kind::Send);
+    ssend = |call| blocking_send(call, Kind::SynchronousSend);
+    bsend = |call| blocking_send(call, Kind::BufferedSend);
+    rsend = |call| blocking_send(call, Kind::ReadySend);
+    recv = blocking_receive;
+    isend = |call| with_request(call, Kind::Send, 0);
+    issend = |call| with_request(call, Kind::SynchronousSend, 0);
+    ibsend = |call| with_request(call, Kind::BufferedSend, 0);
+    irsend = |call| with_request(call, Kind::ReadySend, 0);
+    irecv = |call| with_request(call, Kind::Receive, 0);
+    send_init = |call| with_request(call, Kind::Send, NEW_PERSISTENT);
+    ssend_init = |call| with_request(call, Kind::SynchronousSend, NEW_PERSISTENT);
+    bsend_init = |call| with_request(call, Kind::BufferedSend, NEW_PERSISTENT);
+    rsend_init = |call| with_request(call, Kind::ReadySend, NEW_PERSISTENT);
+    recv_init = |call| with_request(call, Kind::Receive, NEW_PERSISTENT);
+    sendrecv = |call| blocking_exchange::<12>(call, SENDRECV);
+    sendrecv_replace = |call| blocking_exchange::<9>(call, REPLACE);
+    isendrecv = |call| exchange_with_request(call, SENDRECV);
+    isendrecv_replace = |call| exchange_with_request(call, REPLACE);
+    probe = |call| blocking_probe::<4>(call, Kind::Probe);
+    mprobe = |call| blocking_probe::<5>(call, Kind::MatchedProbe);
+    improbe = polling_matched_probe;
+}
+
+/// Room for a status in any interface.
+pub type StatusRoom = MaybeUninit<[u64; 4]>;
+
+/// Makes a call whose last argument is a status, supplying `room` if the program ignores that.
+#[inline(always)]
+pub fn forward_with_status<const N: usize>(call: Call, room: &mut StatusRoom) -> (c_int, Envelope) {
+    let mut arguments = call.arguments::<N>();
+    if arguments[N - 1] == abi().status_ignore {
+        arguments[N - 1] = out(room);
+    }
+    (call.forward_with(arguments), Envelope(arguments[N - 1]))
+}
+
+/// Begins an update that knows the call's communicator and datatype. `None` if they are invalid.
+#[inline(always)]
+fn prepare(call: Call, at: Positions) -> Option<(Update, ScopeRef, Datatype)> {
+    loop {
+        let mut recorder = update();
+        if let Some(datatype) = recorder.datatype(call.handle(at.buffer + 2))
+            && let Some(scope) = recorder.communicator(call.handle(at.communicator))
+        {
+            return Some((recorder, scope, datatype));
+        }
+        drop(recorder);
+        learn(call.handle(at.communicator), call.handle(at.buffer + 2))?;
+    }
+}
+
+#[cold]
+fn learn(communicator: Word, datatype: Word) -> Option<()> {
+    Datatype::of(datatype).name.non_null()?;
+    adopt_unseen(communicator)
+}
+
+#[inline(always)]
+fn transfer(
+    call: Call,
+    kind: Kind,
+    at: Positions,
+    scope: ScopeRef,
+    datatype: Datatype,
+) -> Transfer {
+    Transfer {
+        kind,
+        scope: scope.address(),
+        peer: call.int(at.peer).into(),
+        tag: call.int(at.peer + 1).into(),
+        buffer: Address(call.word(at.buffer)),
+        count: call.count(at.buffer + 1),
+        element_size: datatype.size,
+        datatype: datatype.name,
+    }
+}
+
+/// Passes on a call that cannot be described, which MPI will most likely reject.
+#[cold]
+fn undescribed(call: Call, communicator: usize) -> c_int {
+    call.awaits::<()>(Awaits::Unmodelled, &[]);
+    let result = call.forward();
+    if result == SUCCESS {
+        failed(call, communicator);
+    }
+    result
+}
+
+/// After an error, whether a message was sent or taken is anybody's guess.
+#[cold]
+fn failed(call: Call, communicator: usize) {
+    if let Some(mut scope) = update().communicator(call.handle(communicator)) {
+        scope.doubt(Doubt::FailedCall);
+    }
+}
+
+#[inline(always)]
+fn blocking_send(call: Call, kind: Kind) -> c_int {
+    let Some((mut recorder, scope, datatype)) = prepare(call, PLAIN) else {
+        return undescribed(call, PLAIN.communicator);
+    };
+    let send = [transfer(call, kind, PLAIN, scope, datatype)];
+    Recorder::begin_transfer(call, &send[0], scope);
+    call.awaits(Awaits::Transfers, &send);
+    recorder.event();
+    drop(recorder);
+    let result = call.forward_with::<6>(call.arguments());
+    call.awaits_nothing();
+    if result != SUCCESS {
+        failed(call, PLAIN.communicator);
+    }
+    result
+}
+
+/// Ends the update, waits for `transfers`, and counts the message if the call `takes` one.
+#[inline(always)]
+fn await_message<const N: usize>(
+    call: Call,
+    recorder: Update,
+    mut scope: ScopeRef,
+    transfers: &[Transfer],
+    takes: bool,
+) -> c_int {
+    call.awaits(Awaits::Transfers, transfers);
+    scope.users += 1;
+    drop(recorder);
+    let mut room = StatusRoom::uninit();
+    let (result, status) = forward_with_status::<N>(call, &mut room);
+    let mut recorder = update();
+    call.awaits_nothing();
+    recorder.event();
+    scope.users -= 1;
+    if result != SUCCESS {
+        scope.doubt(Doubt::FailedCall);
+    } else if takes {
+        status.count_on(scope);
+    }
+    result
+}
+
+#[inline(always)]
+fn blocking_receive(call: Call) -> c_int {
+    let Some((recorder, scope, datatype)) = prepare(call, PLAIN) else {
+        return undescribed(call, PLAIN.communicator);
+    };
+    let receive = [transfer(call, Kind::Receive, PLAIN, scope, datatype)];
+    await_message::<7>(call, recorder, scope, &receive, true)
+}
+
+#[inline(always)]
+fn with_request(call: Call, kind: Kind, flags: u64) -> c_int {
+    let result = call.forward_with::<7>(call.arguments());
+    if result != SUCCESS {
+        return result;
+    }
+    match prepare(call, PLAIN) {
+        Some((mut recorder, scope, datatype)) => {
+            let transfer = transfer(call, kind, PLAIN, scope, datatype);
+            recorder.add_request(call, 6, flags, Some(scope)).transfer = transfer;
+            if flags == 0 {
+                Recorder::begin_transfer(call, &transfer, scope);
+            }
+        }
+        None => failed(call, PLAIN.communicator),
+    }
+    SUCCESS
+}
+
+/// Counts the send of an exchange, and describes both halves.
+#[inline(always)]
+fn begin_exchange(
+    call: Call,
+    [to, from]: [Positions; 2],
+) -> Option<(Update, ScopeRef, [Transfer; 2])> {
+    let incoming = prepare(call, from)?.2;
+    let (recorder, scope, outgoing) = prepare(call, to)?;
+    let send = transfer(call, Kind::Send, to, scope, outgoing);
+    Recorder::begin_transfer(call, &send, scope);
+    Some((
+        recorder,
+        scope,
+        [send, transfer(call, Kind::Receive, from, scope, incoming)],
+    ))
+}
+
+#[inline(always)]
+fn blocking_exchange<const N: usize>(call: Call, at: [Positions; 2]) -> c_int {
+    match begin_exchange(call, at) {
+        Some((recorder, scope, halves)) => await_message::<N>(call, recorder, scope, &halves, true),
+        None => undescribed(call, at[0].communicator),
+    }
+}
+
+fn exchange_with_request(call: Call, at: [Positions; 2]) -> c_int {
+    let result = call.forward();
+    if result == SUCCESS
+        && let Some((mut recorder, mut scope, [_, receive])) = begin_exchange(call, at)
+    {
+        let constants = &abi().constants;
+        if receive.peer == constants.any_source || receive.tag == constants.any_tag {
+            scope.doubt(Doubt::UnseenReceive);
+        }
+        let request = at[0].communicator + 1;
+        recorder
+            .add_request(call, request, Request::NO_STATUS, Some(scope))
+            .transfer = receive;
+    }
+    result
+}
+
+/// `(source, tag, communicator, ..., status)`.
+fn blocking_probe<const N: usize>(call: Call, kind: Kind) -> c_int {
+    adopt_unseen(call.handle(2));
+    let mut recorder = update();
+    let Some(scope) = recorder.communicator(call.handle(2)) else {
+        drop(recorder);
+        return undescribed(call, 2);
+    };
+    let (peer, tag) = (call.int(0).into(), call.int(1).into());
+    let probe = [Transfer {
+        kind,
+        scope: scope.address(),
+        peer,
+        tag,
+        ..Default::default()
+    }];
+    await_message::<N>(call, recorder, scope, &probe, kind == Kind::MatchedProbe)
+}
+
+/// `(source, tag, communicator, flag, message, status)`.
+fn polling_matched_probe(call: Call) -> c_int {
+    let mut room = StatusRoom::uninit();
+    let (result, status) = forward_with_status::<6>(call, &mut room);
+    if result == SUCCESS && call.result(3) != 0 {
+        let mut recorder = update();
+        recorder.event();
+        if let Some(scope) = recorder.communicator(call.handle(2)) {
+            status.count_on(scope);
+        }
+    }
+    result
+}

@@ -1,0 +1,131 @@
+//! The executables and libraries that calls come from.
+
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
+use libc::{Elf64_Phdr, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE};
+use mpiscope_inspect::Address;
+use mpiscope_inspect::recorder::table;
+
+use crate::library::find_module;
+use crate::recorder::{array_of, registry};
+use crate::trampoline::Word;
+
+/// How the file names of MPI's Fortran and C++ bindings begin.
+const BINDINGS: [&str; 7] = [
+    "libmpi_mpifh",
+    "libmpi_usempi",
+    "libmpi_cxx",
+    "libmpifort",
+    "libmpichfort",
+    "libmpicxx",
+    "libmpichcxx",
+];
+
+/// A loaded module that has code on the calling thread's stack, and so stays loaded.
+pub struct Module {
+    path: PathBuf,
+    bias: Word,
+    segments: Vec<Elf64_Phdr>,
+}
+
+impl Module {
+    /// The module that holds `address`.
+    pub fn containing(address: Word) -> Option<Self> {
+        find_module(|path, loaded| {
+            // SAFETY: the loader gives that many program headers.
+            let segments =
+                unsafe { std::slice::from_raw_parts(loaded.dlpi_phdr, loaded.dlpi_phnum.into()) };
+            let module = Self {
+                path: std::ffi::OsStr::from_bytes(path.to_bytes()).into(),
+                bias: loaded.dlpi_addr,
+                segments: segments.to_vec(),
+            };
+            module.bytes_from(address).is_some().then_some(module)
+        })
+    }
+
+    fn ranges(&self, kind: u32) -> impl Iterator<Item = std::ops::Range<Word>> {
+        let segments = self
+            .segments
+            .iter()
+            .filter(move |segment| segment.p_type == kind);
+        segments.map(|segment| {
+            let start = self.bias.wrapping_add(segment.p_vaddr);
+            start..start + segment.p_memsz
+        })
+    }
+
+    /// The loaded bytes from `address` to the end of its segment.
+    pub fn bytes_from(&self, address: Word) -> Option<&[u8]> {
+        let segment = self
+            .ranges(PT_LOAD)
+            .find(|range| range.contains(&address))?;
+        // SAFETY: the segment is mapped.
+        Some(unsafe {
+            std::slice::from_raw_parts(address as *const u8, (segment.end - address) as usize)
+        })
+    }
+
+    /// Where its `.eh_frame_hdr` is.
+    pub fn unwind_index(&self) -> Option<Word> {
+        Some(self.ranges(PT_GNU_EH_FRAME).next()?.start)
+    }
+
+    fn is_named(&self, prefix: &str) -> bool {
+        (self.path.file_name()).is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes()))
+    }
+
+    /// Whether it only passes on the calls of a Fortran or C++ program.
+    pub fn is_binding(&self) -> bool {
+        BINDINGS.iter().any(|prefix| self.is_named(prefix))
+    }
+
+    /// Whether it is what calls `main` and starts threads.
+    pub fn is_c_library(&self) -> bool {
+        self.is_named("libc.so") || self.is_named("libpthread.so")
+    }
+
+    fn build_id(&self) -> Option<&[u8]> {
+        const TYPE_AND_OWNER: &[u8; 8] = b"\x03\0\0\0GNU\0";
+        self.ranges(PT_NOTE).find_map(|range| {
+            let notes = self
+                .bytes_from(range.start)?
+                .get(..(range.end - range.start) as usize)?;
+            let at = notes
+                .windows(8)
+                .position(|window| window == TYPE_AND_OWNER)?;
+            let length = u32::from_ne_bytes(*notes[..at].last_chunk()?);
+            notes[at + 8..].get(..length as usize)
+        })
+    }
+
+    /// Adds it to the table's load map.
+    pub fn publish(&self) {
+        let start = Address(
+            self.ranges(PT_LOAD)
+                .map(|range| range.start)
+                .min()
+                .unwrap_or(0),
+        );
+        registry().add_module(start, || {
+            let path = match self.path.as_os_str().is_empty() {
+                true => std::env::current_exe(),
+                false => self.path.canonicalize(),
+            };
+            let path = path.unwrap_or_else(|_| self.path.clone());
+            table::Module {
+                start,
+                end: Address(
+                    self.ranges(PT_LOAD)
+                        .map(|range| range.end)
+                        .max()
+                        .unwrap_or(0),
+                ),
+                bias: self.bias,
+                path: array_of(path.into_os_string().into_vec().leak()),
+                build_id: array_of(self.build_id().unwrap_or_default().to_vec().leak()),
+            }
+        });
+    }
+}

@@ -1,0 +1,69 @@
+//! What the recorder keeps for each thread.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::LazyLock;
+
+use mpiscope_inspect::recorder::table;
+
+use crate::function::Entry;
+use crate::profile::Profiler;
+use crate::recorder::registry;
+use crate::trampoline::Word;
+
+/// One thread's record. When the thread ends, the next new one takes it over.
+#[derive(Default)]
+#[repr(C)]
+pub struct Thread {
+    /// What a reader sees.
+    pub record: table::Thread,
+    /// Its call sites, if they are kept.
+    pub profiler: Option<Box<Profiler>>,
+    /// The call that it is making and its first argument, if that may run attribute callbacks.
+    pub calling_back: Option<(&'static Entry, Word)>,
+    /// The requests of the wait or test that it is making, which MPI overwrites.
+    pub handles: Vec<Word>,
+    /// Room for statuses that the program does not want.
+    pub statuses: Vec<[u64; 4]>,
+}
+
+thread_local!(static CURRENT: Cell<*mut Thread> = const { Cell::new(null_mut()) });
+
+/// The calling thread's record, or null before its first call.
+#[inline(always)]
+pub fn current() -> *mut Thread {
+    CURRENT.get()
+}
+
+/// Gives the calling thread a record.
+pub fn adopt() {
+    // Unlike a thread-local's destructor, this does not run in `exit`, before `atexit` handlers.
+    static AT_THREAD_END: LazyLock<Option<libc::pthread_key_t>> = LazyLock::new(|| {
+        extern "C" fn ended(_: *mut c_void) {
+            release();
+        }
+        let mut key = 0;
+        // SAFETY: `key` is writable, and this library is never unloaded.
+        (unsafe { libc::pthread_key_create(&mut key, Some(ended)) } == 0).then_some(key)
+    });
+    let thread = registry().take_thread();
+    // SAFETY: the record is now this thread's alone. The key is valid.
+    unsafe {
+        Profiler::prepare(&mut *thread);
+        if let Some(key) = *AT_THREAD_END {
+            libc::pthread_setspecific(key, thread.cast());
+        }
+    }
+    CURRENT.set(thread);
+}
+
+/// Gives up the calling thread's record.
+pub fn release() {
+    let thread = CURRENT.replace(null_mut());
+    // SAFETY: records are never freed.
+    if let Some(ended) = unsafe { thread.as_mut() } {
+        ended.record.call = table::Call::default();
+        registry().return_thread(thread);
+    }
+}

@@ -1,0 +1,19 @@
+//! The table of wrapped functions. See [`wrappers`] for how a row reads.
+
+mod collectives;
+mod files;
+mod messages;
+mod objects;
+mod windows;
+
+use crate::function::wrappers;
+use crate::lifecycle;
+
+wrappers! {
+    Init => lifecycle::init [] any_abi;
+    Init_thread => lifecycle::init [] any_abi;
+    Session_init => lifecycle::session_init [] any_abi;
+    Abort => lifecycle::abort [] any_abi;
+    Finalize => lifecycle::finalize [] calls_back;
+    Pcontrol => lifecycle::pcontrol;
+}
