@@ -31,7 +31,8 @@ impl Sandbox {
     pub fn new() -> Self {
         let mut unshare = Command::new("unshare")
             .args((!is_root()).then_some("--map-root-user"))
-            .args(["--net", "--pid", "--fork", "--mount-proc", "--kill-child"])
+            .args(["--net", "--uts", "--pid"])
+            .args(["--fork", "--mount-proc", "--kill-child"])
             .args(["bash", "-c", INIT])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -50,6 +51,11 @@ impl Sandbox {
         self.directory.path()
     }
 
+    /// The id, as seen from outside, of a process that shares its network.
+    pub(crate) fn outer_pid(&self) -> u32 {
+        self.unshare.id()
+    }
+
     /// A command that will run inside. Process ids that it sees or prints are the sandbox's own.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let pid = self.unshare.id();
@@ -58,7 +64,7 @@ impl Sandbox {
             command.args(["--user", "--preserve-credentials"]);
         }
         command
-            .args(["--target", &pid.to_string(), "--net", "--mount"])
+            .args(["--target", &pid.to_string(), "--net", "--uts", "--mount"])
             .arg(format!("--pid=/proc/{pid}/ns/pid_for_children"))
             .arg(format!("--wdns={}", self.directory().display()))
             .arg(program)

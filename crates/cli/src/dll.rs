@@ -36,13 +36,15 @@ impl DllArgs {
             Some(word) if word == "auto" => PluginChoice::Auto,
             Some(path) => PluginChoice::Path(path.clone()),
         };
-        let Source::Job(job) = job.source()? else {
-            return Err(
+        let job = match job.source()? {
+            Source::Job(job) => Ok(job),
+            Source::Cluster(_) => Err("a plugin can read only this machine's ranks\n\
+                 help: leave out --dll, or add --local on one of the job's nodes"),
+            Source::Saved(_) => Err(
                 "a plugin needs the ranks' memory, which a snapshot does not hold\n\
-                        help: leave out --dll, or give it a live job or core files"
-                    .into(),
-            );
-        };
+                 help: leave out --dll, or give it a live job or core files",
+            ),
+        }?;
         let shown = shown.ranks(job.members.len() as u32)?;
         let mut worker = Command::new("/proc/self/exe");
         worker.arg(WORKER);

@@ -4,11 +4,12 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use mpiscope_host::{Job, Wanted, observe};
-use mpiscope_inspect::model::Rank;
+use mpiscope_host::{Job, Wanted, host_name, observe};
+use mpiscope_inspect::model::{Process, Rank};
 use mpiscope_report::snapshot::{self, ReadError, Snapshot};
 
 use crate::Result;
+use crate::cluster::{Cluster, Nodes};
 
 /// The arguments that say which job to read.
 #[derive(clap::Args)]
@@ -19,12 +20,16 @@ pub struct JobArgs {
     /// Look for a core file's program and libraries under this directory
     #[arg(long, value_name = "DIR")]
     sysroot: Option<PathBuf>,
+    #[command(flatten)]
+    pub nodes: Nodes,
 }
 
 /// What `JOB` turned out to be.
 pub enum Source {
     /// Processes or core files, not yet read.
     Job(Job),
+    /// A live job that has ranks on other machines.
+    Cluster(Box<Cluster>),
     /// What was observed earlier.
     Saved(Snapshot),
 }
@@ -32,15 +37,18 @@ pub enum Source {
 impl JobArgs {
     /// Whether the choice of job is left to us.
     pub fn is_empty(&self) -> bool {
-        self.job.is_empty()
+        self.job.is_empty() && !self.nodes.are_named()
     }
 
     /// Finds the job.
     pub fn source(&self) -> Result<Source> {
         match (&self.job[..], self.job.iter().find_map(|word| pid(word))) {
-            ([], _) => Ok(Source::Job(Job::only()?)),
-            ([_], Some(pid)) => Ok(Source::Job(Job::of_pid(pid)?)),
+            ([], _) => self.nodes.find(None),
+            ([_], Some(pid)) => self.nodes.find(Some(pid)),
             (_, Some(_)) => Err("give one process id alone: any one stands for its job".into()),
+            _ if self.nodes.are_named() => {
+                Err("nodes can be named only for a live job, not for files".into())
+            }
             (paths, None) => self.files(paths),
         }
     }
@@ -49,6 +57,7 @@ impl JobArgs {
     pub fn snapshot(&self, wanted: Wanted) -> Result<Snapshot> {
         Ok(match self.source()? {
             Source::Job(job) => snapshot_of(&job, observe(&job, wanted)),
+            Source::Cluster(mut cluster) => cluster.observe(wanted)?,
             Source::Saved(snapshot) => snapshot,
         })
     }
@@ -99,10 +108,16 @@ pub fn snapshot_of(job: &Job, ranks: Vec<Rank>) -> Snapshot {
         pid: launcher.pid,
         name: launcher.name.clone(),
     });
+    let daemon = job.daemon.iter().map(|daemon| Process {
+        host: host_name().to_owned(),
+        pid: daemon.pid,
+        program: daemon.name.clone(),
+    });
     let job = snapshot::Job {
         id: Some(job.id.clone()),
         size: job.members.len() as u32,
         launcher,
+        daemons: daemon.collect(),
     };
     Snapshot::new(job, ranks)
 }

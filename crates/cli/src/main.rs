@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod bundle;
+mod cluster;
 mod dll;
 mod install;
 mod job;
@@ -12,6 +13,7 @@ mod queues;
 mod run;
 mod snapshot;
 mod stacks;
+mod time;
 
 use std::process::ExitCode;
 
@@ -43,6 +45,10 @@ enum Command {
     Install(install::Args),
     #[command(name = dll::WORKER, hide = true)]
     PluginWorker,
+    #[command(name = cluster::collector::SUBCOMMAND, hide = true)]
+    Collect(cluster::collector::Args),
+    #[command(name = mpiscope_host::remote::PMIX_SUBCOMMAND, hide = true)]
+    PmixTable(cluster::PmixArgs),
 }
 
 fn main() -> ExitCode {
@@ -54,6 +60,8 @@ fn main() -> ExitCode {
         Command::Run(args) => args.run(),
         Command::Install(args) => args.run(),
         Command::PluginWorker => dll::serve(),
+        Command::Collect(args) => args.run(),
+        Command::PmixTable(args) => args.run(),
     };
     outcome.unwrap_or_else(|error| {
         output::error(&error);

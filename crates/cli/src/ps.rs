@@ -2,11 +2,12 @@
 
 use std::process::ExitCode;
 
-use mpiscope_host::{Job, Member, Place, find_jobs};
+use mpiscope_host::remote::{SlurmJob, own_launchers, slurm_jobs};
+use mpiscope_host::{Job, Member, Place, Wanted, find_jobs};
 use mpiscope_inspect::model::{Observation, Rank};
 use mpiscope_report::processes::Processes;
 use mpiscope_report::snapshot::{NOT_LOOKED_AT, Snapshot};
-use mpiscope_report::text::Text;
+use mpiscope_report::text::{Table, Text};
 
 use crate::Result;
 use crate::job::{JobArgs, Source, snapshot_of};
@@ -27,27 +28,65 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result {
-        let jobs = if self.job.is_empty() {
-            find_jobs().iter().map(untouched).collect()
+        let (mut jobs, mut slurm) = (Vec::new(), Vec::new());
+        if !self.job.is_empty() {
+            jobs.push(listed(self.job.source()?)?);
         } else {
-            vec![match self.job.source()? {
-                Source::Job(job) => untouched(&job),
-                Source::Saved(snapshot) => snapshot,
-            }]
-        };
+            if !self.job.nodes.are_local() {
+                jobs = self.launched_elsewhere();
+                slurm = running_in_slurm();
+            }
+            let known: Vec<_> = jobs.iter().filter_map(|it| it.job().id.clone()).collect();
+            let here = find_jobs()
+                .into_iter()
+                .filter(|job| !known.contains(&job.id));
+            jobs.extend(here.map(|job| untouched(&job)));
+        }
         let largest = jobs.iter().map(|snapshot| snapshot.job().size).max();
         let shown = self.shown.ranks(largest.unwrap_or(u32::MAX))?;
         let jobs: Vec<_> = jobs.iter().map(|job| Processes::of(job, &shown)).collect();
         match self.format {
-            Format::Json => output::json(&serde_json::json!({ "jobs": jobs }))?,
-            Format::Text => output::text(&text(&jobs))?,
+            Format::Json => output::json(&serde_json::json!({ "jobs": jobs, "slurm": slurm }))?,
+            Format::Text => output::text(&text(&jobs, &slurm))?,
         }
         Ok(ExitCode::SUCCESS)
+    }
+
+    /// The jobs that have their launcher here, and ranks on other machines.
+    fn launched_elsewhere(&self) -> Vec<Snapshot> {
+        let visit = |launcher| match self.job.nodes.find(Some(launcher)) {
+            Ok(source @ Source::Cluster(_)) => listed(source)
+                .inspect_err(|error| warn(&format!("the job of process {launcher}: {error}")))
+                .ok(),
+            _ => None,
+        };
+        own_launchers().into_iter().filter_map(visit).collect()
+    }
+}
+
+fn running_in_slurm() -> Vec<SlurmJob> {
+    slurm_jobs().unwrap_or_else(|error| {
+        warn(&error.to_string());
+        Vec::new()
+    })
+}
+
+fn warn(message: &str) {
+    let mut text = Text::default();
+    text.message("not listed: ", message);
+    output::tell(&text);
+}
+
+fn listed(source: Source) -> Result<Snapshot> {
+    match source {
+        Source::Job(job) => Ok(untouched(&job)),
+        Source::Cluster(mut cluster) => cluster.observe(Wanted::default()),
+        Source::Saved(snapshot) => Ok(snapshot),
     }
 }
 
 /// What is known of a job without stopping any rank.
-fn untouched(job: &Job) -> Snapshot {
+pub fn untouched(job: &Job) -> Snapshot {
     let rank = |member: &Member| Rank {
         rank: member.rank,
         process: member.process.clone(),
@@ -60,7 +99,7 @@ fn untouched(job: &Job) -> Snapshot {
     snapshot_of(job, job.members.iter().map(rank).collect())
 }
 
-fn text(jobs: &[Processes]) -> Text {
+fn text(jobs: &[Processes], slurm: &[SlurmJob]) -> Text {
     let mut text = Text::default();
     for job in jobs {
         text.gap();
@@ -68,6 +107,15 @@ fn text(jobs: &[Processes]) -> Text {
     }
     if jobs.is_empty() {
         text.line("You have no MPI job running on this machine.");
+    }
+    if !slurm.is_empty() {
+        let mut table = Table::with_headings(&["job", "time", "nodes", "name"]);
+        slurm
+            .iter()
+            .for_each(|job| table.row([&job.id, &job.time, &job.nodes, &job.name]));
+        text.gap();
+        text.line("Running in Slurm, for --slurm:");
+        text.append(2, table);
     }
     text
 }

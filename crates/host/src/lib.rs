@@ -12,6 +12,7 @@ mod look;
 mod observe;
 mod plugin;
 mod proc;
+pub mod remote;
 mod space;
 mod stack;
 

@@ -17,7 +17,7 @@ const RANKS_AT_ONCE: usize = 16;
 const LEAST_INTERVAL: Duration = Duration::from_millis(30);
 
 /// What to read from each rank. Whatever is left out costs the job nothing.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Wanted {
     /// Every thread's stack.
     pub stacks: bool,

@@ -85,7 +85,19 @@ impl<'a> Processes<'a> {
             1..=MOST_ROWS => text.append(2, self.by_rank()),
             _ => text.append(2, self.by_host()),
         }
+        text.append(2, self.daemons());
         Missing::tell(&self.missing, &mut text);
+        text
+    }
+
+    fn daemons(&self) -> Text {
+        let mut text = Text::default();
+        for Process { host, pid, program } in self.job.daemons.iter().take(MOST_ROWS) {
+            text.line(format!("daemon on {host}: {program} (pid {pid})"));
+        }
+        if self.job.daemons.len() > MOST_ROWS {
+            text.line("--format json gives the other daemons");
+        }
         text
     }
 

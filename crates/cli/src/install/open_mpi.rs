@@ -79,9 +79,9 @@ impl Plugin {
         Ok(format!("{path} {outcome}."))
     }
 
-    /// Any release of our plugin has our name in its version string.
+    /// Every release of our plugin begins its version string alike.
     fn is_ours(&self) -> Result<bool> {
-        const MARK: &[u8] = b"mpiscope_msgq";
+        const MARK: &[u8] = b"mpiscope message queues";
         match fs::read(&self.path) {
             Ok(content) => Ok(content.windows(MARK.len()).any(|bytes| bytes == MARK)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),

@@ -312,14 +312,18 @@ impl Census {
     }
 }
 
-/// Hydra tells only its daemons which job they serve.
 fn name_from_daemon(daemon: Proc) -> String {
-    let arguments = daemon.arguments();
+    hydra_id(&daemon.arguments()).unwrap_or_else(|| format!("{}:{}", host_name(), daemon.0))
+}
+
+/// Hydra tells only its daemons which job they serve, in these arguments.
+pub fn hydra_id(arguments: &[String]) -> Option<String> {
     let value = |option| arguments.iter().skip_while(|word| *word != option).nth(1);
-    match (value("--control-port"), value("--pgid")) {
-        (Some(port), Some(group)) => format!("hydra:{port}:{group}"),
-        _ => format!("{}:{}", host_name(), daemon.0),
-    }
+    Some(format!(
+        "hydra:{}:{}",
+        value("--control-port")?,
+        value("--pgid")?
+    ))
 }
 
 fn age_in_seconds(stat: &Stat) -> f64 {

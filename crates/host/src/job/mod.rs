@@ -13,6 +13,8 @@ use crate::live::LiveRank;
 use crate::proc::Proc;
 use crate::{Core, Error};
 use census::Census;
+pub(crate) use census::hydra_id;
+pub(crate) use claim::Environment;
 pub use mpir::mpir_table;
 
 /// One `MPI_COMM_WORLD`. A spawned world is a job of its own.

@@ -12,3 +12,4 @@ pub use launcher::{Launcher, Wakeup, exit_as};
 pub use linkage::{is_static, lacks_library, plugin_path};
 pub use private_directory::{DirectoryError, fits_ld_preload, private_directory};
 pub use roll_call::{Abort, RollCall};
+pub(crate) use tree::family;

@@ -4,7 +4,7 @@ mod format;
 mod read;
 mod write;
 
-use mpiscope_inspect::model::{Group, Look, MpiState, Observation, Rank, WorldRank};
+use mpiscope_inspect::model::{Group, Look, MpiState, Observation, Process, Rank, WorldRank};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,9 @@ pub struct Job {
     pub size: u32,
     /// What started the ranks on the machine where the job was found.
     pub launcher: Option<Launcher>,
+    /// The parent of the ranks on each node that was visited.
+    #[serde(default)]
+    pub daemons: Vec<Process>,
 }
 
 /// A launcher, or its daemon on another node.
@@ -88,6 +91,7 @@ impl Snapshot {
                 return Err(MergeError::DifferentJobs);
             }
             job.id = job.id.or(part.job.id);
+            job.daemons.append(&mut part.job.daemons);
             ranks.append(&mut part.ranks);
         }
         let seen = ranks.iter().filter(|rank| latest(rank).is_some());

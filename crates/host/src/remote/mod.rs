@@ -1,0 +1,19 @@
+//! Reaching the other nodes of a job, through the engines that a site already runs.
+
+mod engine;
+mod fan_out;
+mod hosts;
+mod launchers;
+mod plan;
+mod pmix;
+mod selector;
+mod slurm;
+
+pub use engine::{Engine, RemoteShell};
+pub use fan_out::{FanOut, Silence, exit_when_abandoned};
+pub use hosts::{Host, Hosts, HostsError};
+pub use launchers::{own_launchers, remote_shell_of};
+pub use plan::Plan;
+pub use pmix::{PMIX_SUBCOMMAND, print_pmix_table};
+pub use selector::Selector;
+pub use slurm::{SlurmError, SlurmJob, SlurmName, slurm_jobs};
