@@ -11,21 +11,22 @@ use super::Cluster;
 use crate::job::Source;
 use crate::{Result, time};
 
+const HEADING: &str = "Other nodes";
+
 /// Which other nodes to visit.
 #[derive(clap::Args)]
-#[command(next_help_heading = "Other nodes")]
 pub struct Nodes {
     /// Read this Slurm job or step, through srun
-    #[arg(long, value_name = "JOBID[.STEP]", conflicts_with = "job")]
+    #[arg(help_heading = HEADING, long, value_name = "JOBID[.STEP]", conflicts_with = "job")]
     slurm: Option<SlurmName>,
     /// Visit these nodes too, such as n[01-16],gpu3
-    #[arg(long, value_name = "LIST")]
+    #[arg(help_heading = HEADING, long, value_name = "LIST")]
     hosts: Vec<Hosts>,
     /// Visit the nodes in a launcher's host file too
-    #[arg(long, value_name = "FILE")]
+    #[arg(help_heading = HEADING, long, value_name = "FILE")]
     hostfile: Vec<PathBuf>,
     /// Read only the ranks on this machine
-    #[arg(long, conflicts_with_all = ["slurm", "hosts", "hostfile", "rsh"])]
+    #[arg(help_heading = HEADING, long, conflicts_with_all = ["slurm", "hosts", "hostfile", "rsh"])]
     local: bool,
     #[command(flatten)]
     access: Access,
@@ -33,19 +34,18 @@ pub struct Nodes {
 
 /// How to visit them.
 #[derive(Clone, clap::Args)]
-#[command(next_help_heading = "Other nodes")]
 pub struct Access {
     /// Reach nodes with this command [default: srun in a Slurm job, otherwise ssh]
-    #[arg(long, value_name = "COMMAND")]
+    #[arg(help_heading = HEADING, long, value_name = "COMMAND")]
     pub rsh: Option<RemoteShell>,
     /// Where mpiscope is on them [default: the same path as here]
-    #[arg(long, value_name = "PATH")]
+    #[arg(help_heading = HEADING, long, value_name = "PATH")]
     pub remote_mpiscope: Option<String>,
     /// Visit this many at once
-    #[arg(long, value_name = "NODES", default_value = "64")]
+    #[arg(help_heading = HEADING, long, value_name = "NODES", default_value = "64")]
     pub fanout: NonZero<usize>,
     /// Spend at most this long waiting for them
-    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = time::parse)]
+    #[arg(help_heading = HEADING, long, value_name = "TIME", default_value = "60s", value_parser = time::parse)]
     pub timeout: Duration,
 }
 
