@@ -6,3 +6,4 @@ mod bindings;
 mod harness;
 mod mpir;
 mod run;
+mod why;

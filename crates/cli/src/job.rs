@@ -34,6 +34,16 @@ pub enum Source {
     Saved(Snapshot),
 }
 
+impl Source {
+    /// Looks at the job now. A saved snapshot stays as it was.
+    pub fn observe(&mut self, wanted: Wanted) -> Result<Snapshot> {
+        Ok(match self {
+            Self::Job(job) => snapshot_of(job, observe(job, wanted)),
+            Self::Saved(snapshot) => snapshot.clone(),
+        })
+    }
+}
+
 impl JobArgs {
     /// Whether the choice of job is left to us.
     pub fn is_empty(&self) -> bool {

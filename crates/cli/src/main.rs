@@ -8,12 +8,14 @@ mod dll;
 mod install;
 mod job;
 mod output;
+mod patience;
 mod ps;
 mod queues;
 mod run;
 mod snapshot;
 mod stacks;
 mod time;
+mod why;
 
 use std::process::ExitCode;
 
@@ -37,6 +39,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Why(why::Args),
     Queues(queues::Args),
     Stacks(stacks::Args),
     Ps(ps::Args),
@@ -53,6 +56,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Why(args) => args.run(),
         Command::Queues(args) => args.run(),
         Command::Stacks(args) => args.run(),
         Command::Ps(args) => args.run(),

@@ -11,6 +11,7 @@ use mpiscope_report::{RankSet, Snapshot};
 use tempfile::NamedTempFile;
 
 use crate::job::JobArgs;
+use crate::patience::Patience;
 use crate::{Result, output};
 
 /// Save all that the other commands need, to read later or elsewhere
@@ -18,6 +19,8 @@ use crate::{Result, output};
 pub struct Args {
     #[command(flatten)]
     job: JobArgs,
+    #[command(flatten)]
+    patience: Patience,
     /// Where to save it, or - for standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -29,11 +32,7 @@ impl Args {
         if piped && io::stdout().is_terminal() {
             return Err("a snapshot is not text\nhelp: redirect it, or name a file".into());
         }
-        let snapshot = self.job.snapshot(Wanted {
-            stacks: true,
-            mpi: true,
-            second_look: true,
-        })?;
+        let snapshot = (self.patience).observe(self.job.source()?, Wanted::default())?;
         if piped {
             output::print(|output| snapshot.write(output))?;
         } else {

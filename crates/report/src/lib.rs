@@ -3,12 +3,14 @@
 #![forbid(unsafe_code)]
 
 mod describe;
+pub mod diagnosis;
 pub mod processes;
 pub mod queues;
 mod rank_set;
 pub mod snapshot;
 pub mod stacks;
 pub mod text;
+pub mod why;
 
 pub use rank_set::{RankSet, RankSetError, alike};
 pub use snapshot::Snapshot;

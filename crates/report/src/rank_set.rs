@@ -116,15 +116,26 @@ impl RankSet {
 
 /// Groups ranks that have equal keys, in order of each key's first appearance.
 pub fn alike<K: Hash + Eq>(keyed: impl IntoIterator<Item = (WorldRank, K)>) -> Vec<(RankSet, K)> {
+    alike_within(usize::MAX, keyed).unwrap_or_default()
+}
+
+/// The same, but gives up as soon as there are more than `most` groups.
+pub(crate) fn alike_within<K: Hash + Eq>(
+    most: usize,
+    keyed: impl IntoIterator<Item = (WorldRank, K)>,
+) -> Option<Vec<(RankSet, K)>> {
     let mut groups: HashMap<K, (usize, Vec<WorldRank>)> = HashMap::new();
     for (rank, key) in keyed {
         let next = groups.len();
         groups.entry(key).or_insert((next, Vec::new())).1.push(rank);
+        if groups.len() > most {
+            return None;
+        }
     }
     let mut groups: Vec<_> = groups.into_iter().collect();
     groups.sort_unstable_by_key(|(_, (order, _))| *order);
     let finish = |(key, (_, ranks))| (RankSet::from_iter(ranks), key);
-    groups.into_iter().map(finish).collect()
+    Some(groups.into_iter().map(finish).collect())
 }
 
 impl FromIterator<WorldRank> for RankSet {

@@ -21,6 +21,9 @@ pub struct MpiState {
     /// Whether a communicator is being made. That one is not listed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub creating_communicator: bool,
+    /// A count that rises as the rank communicates, where the library keeps no channels.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub progress: Option<u64>,
     /// Why some queues are not exact, and what would help.
     #[serde(default, skip_serializing_if = "is_default")]
     pub limitation: Option<String>,
@@ -39,6 +42,7 @@ impl MpiState {
             thread_level: None,
             communicators: Vec::new(),
             creating_communicator: false,
+            progress: None,
             limitation: None,
             recording: None,
         }

@@ -3,7 +3,7 @@
 mod json;
 mod text;
 
-use mpiscope_inspect::model::{Communicator, MpiState, Operation, Queue, Status, WorldRank};
+use mpiscope_inspect::model::{Communicator, MpiState, Operation, Queue, WorldRank};
 
 use crate::processes::Missing;
 use crate::{RankSet, Snapshot, alike};
@@ -42,9 +42,7 @@ impl<'a> Queues<'a> {
 
     fn operations(&self, queue: &'a Queue) -> impl Iterator<Item = &'a Operation> {
         let listed = queue.operations().into_iter().flatten();
-        listed.filter(|operation| {
-            self.internals || operation.internal.is_none() && operation.status != Status::Inactive
-        })
+        listed.filter(|operation| self.internals || operation.is_queued_by_program())
     }
 }
 

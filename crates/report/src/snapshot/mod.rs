@@ -103,6 +103,24 @@ impl Snapshot {
         }
     }
 
+    /// Pairs the first look of this snapshot with the latest of a `later` one of the same job.
+    pub fn followed_by(mut self, mut later: Self) -> Self {
+        for rank in &mut later.ranks {
+            let ours = self
+                .index_of(rank.rank)
+                .map(|index| &mut self.ranks[index].observation);
+            if let Some(Observation::Seen {
+                earlier: first @ Some(_),
+                ..
+            }) = ours
+                && let Observation::Seen { earlier, .. } = &mut rank.observation
+            {
+                *earlier = first.take();
+            }
+        }
+        later
+    }
+
     /// Which job it is.
     pub fn job(&self) -> &Job {
         &self.job
@@ -138,6 +156,15 @@ impl Snapshot {
         looks.filter_map(|(rank, look)| Some((rank, look.mpi.as_ref().ok()?)))
     }
 
+    /// Those of the `shown` ranks that it does not list.
+    pub fn left_out(&self, shown: &RankSet) -> RankSet {
+        let mut left_out = RankSet::default();
+        (shown.iter().take_while(|rank| rank.0 < self.job.size))
+            .filter(|&rank| self.index_of(rank).is_none())
+            .for_each(|rank| left_out.insert(rank));
+        left_out
+    }
+
     /// Those of the `shown` ranks that were not seen, by reason. A report must mention them.
     pub fn unseen(&self, shown: &RankSet) -> Vec<(RankSet, &str)> {
         let listed = self.ranks.iter().filter(|rank| shown.contains(rank.rank));
@@ -146,10 +173,7 @@ impl Snapshot {
             Observation::Exited => Some((rank.rank, "exited")),
             Observation::Unreachable(reason) => Some((rank.rank, reason.as_str())),
         }));
-        let mut left_out = RankSet::default();
-        (shown.iter().take_while(|rank| rank.0 < self.job.size))
-            .filter(|&rank| self.index_of(rank).is_none())
-            .for_each(|rank| left_out.insert(rank));
+        let left_out = self.left_out(shown);
         if !left_out.is_empty() {
             unseen.push((left_out, NOT_LOOKED_AT));
         }

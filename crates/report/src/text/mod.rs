@@ -112,8 +112,32 @@ impl Text {
         let mut lead = lead.into();
         let indent = " ".repeat(lead.width());
         for line in message.lines() {
-            self.line(std::mem::replace(&mut lead, Line::from(&indent)) + line);
+            self.paragraph(
+                std::mem::replace(&mut lead, (&indent).into()),
+                Style::Plain,
+                line,
+            );
         }
+    }
+
+    /// Adds prose, wrapped at spaces, with `lead` before the first line and the rest indented.
+    pub fn paragraph(&mut self, lead: impl Into<Line>, style: Style, prose: &str) {
+        const WIDTH: usize = 100;
+        let mut line = lead.into();
+        let indent = line.width();
+        for word in prose.split_inclusive(' ') {
+            if line.width() > indent && line.width() + word.trim_end().chars().count() > WIDTH {
+                if let Some((_, last)) = line.0.last_mut() {
+                    last.pop();
+                }
+                self.line(std::mem::replace(&mut line, " ".repeat(indent).into()));
+            }
+            match line.0.last_mut() {
+                Some((last, content)) if *last == style => content.push_str(word),
+                _ => line = line + style.of(word),
+            }
+        }
+        self.line(line);
     }
 
     /// Adds what must be said about some ranks, such as [`crate::Snapshot::unseen`] gives.

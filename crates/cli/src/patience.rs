@@ -1,0 +1,88 @@
+//! Watching a job for as long as a verdict needs.
+
+use std::time::{Duration, Instant};
+
+use mpiscope_host::Wanted;
+use mpiscope_inspect::model::Observation;
+use mpiscope_report::Snapshot;
+use mpiscope_report::diagnosis::Diagnosis;
+use mpiscope_report::text::{Style, Text, duration};
+
+use crate::job::Source;
+use crate::{Result, output, time};
+
+/// The first pause. Each later one is longer, so that a healthy job is cleared early.
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+
+/// The option that bounds the watch.
+#[derive(Clone, Copy, clap::Args)]
+pub struct Patience {
+    /// Watch for at most this long, if two quick looks do not decide
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = time::parse)]
+    patience: Duration,
+}
+
+impl From<Duration> for Patience {
+    fn from(patience: Duration) -> Self {
+        Self { patience }
+    }
+}
+
+impl Patience {
+    /// Observes a job for a diagnosis. `extra` adds what else is wanted.
+    pub fn observe(self, source: Source, extra: Wanted) -> Result<Snapshot> {
+        let mut wanted = extra;
+        (wanted.stacks, wanted.mpi, wanted.second_look) = (true, true, true);
+        match source {
+            Source::Saved(snapshot) => Ok(snapshot),
+            mut source => self.settle(|| source.observe(wanted)),
+        }
+    }
+
+    /// Calls `observe`, which looks twice, until a longer watch would not change the verdict.
+    pub fn settle(self, mut observe: impl FnMut() -> Result<Snapshot>) -> Result<Snapshot> {
+        let mut snapshot = observe()?;
+        let (start, mut pause, mut told) = (Instant::now(), FIRST_PAUSE, false);
+        while is_live(&snapshot) {
+            let conclusion = Diagnosis::of(&snapshot).conclusion;
+            let wanted = conclusion.decisive.unwrap_or_default();
+            let left = (wanted.saturating_sub(conclusion.watched))
+                .min(self.patience.saturating_sub(start.elapsed()));
+            if left.is_zero() {
+                break;
+            }
+            if pause.min(left) > Duration::from_secs(1) && !std::mem::replace(&mut told, true) {
+                announce(left);
+            }
+            std::thread::sleep(pause.min(left));
+            pause *= 4;
+            snapshot = snapshot.followed_by(observe()?);
+        }
+        Ok(snapshot)
+    }
+}
+
+/// Core files give one look, however often they are read.
+fn is_live(snapshot: &Snapshot) -> bool {
+    let mut observations = snapshot.ranks().iter().map(|rank| &rank.observation);
+    observations.any(|seen| {
+        matches!(
+            seen,
+            Observation::Seen {
+                earlier: Some(_),
+                ..
+            }
+        )
+    })
+}
+
+fn announce(left: Duration) {
+    let mut text = Text::default();
+    text.line(Style::Faint.of(format!(
+        "Nothing moves. Watching for {} more…",
+        duration(left)
+    )));
+    if std::io::IsTerminal::is_terminal(&std::io::stderr()) {
+        output::tell(&text);
+    }
+}

@@ -1,0 +1,78 @@
+//! `mpiscope why`.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+use std::process::ExitCode;
+
+use mpiscope_host::Wanted;
+use mpiscope_report::diagnosis::{Diagnosis, Verdict};
+use mpiscope_report::why::Why;
+
+use crate::job::JobArgs;
+use crate::output::{self, Shown};
+use crate::patience::Patience;
+use crate::{FAILURE, Result};
+
+/// A snapshot from elsewhere could name any file, so only these are quoted.
+const SOURCE_EXTENSIONS: &str = "c cc cpp cxx c++ cu h hh hpp hxx f for f77 f90 f95 f03 f08 py rs";
+
+const LARGEST_SOURCE: u64 = 16 << 20;
+
+/// Say why a job is not progressing: who waits for whom, on which line
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    job: JobArgs,
+    #[command(flatten)]
+    shown: Shown,
+    #[command(flatten)]
+    patience: Patience,
+    /// The form of the output
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Exit with 1 for deadlock or stalled, and with 2 for unknown
+    #[arg(long)]
+    exit_code: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    /// For people
+    Text,
+    /// For programs
+    Json,
+    /// The wait-for graph, for Graphviz
+    Dot,
+}
+
+impl Args {
+    pub fn run(self) -> Result {
+        let snapshot = (self.patience).observe(self.job.source()?, Wanted::default())?;
+        let shown = self.shown.ranks(snapshot.job().size)?;
+        let diagnosis = Diagnosis::of(&snapshot);
+        let why = Why::of(&diagnosis, &shown);
+        match self.format {
+            Format::Text => output::text(&why.text(&source_line))?,
+            Format::Json => output::json(&why)?,
+            Format::Dot => output::print(|output| output.write_all(why.dot().as_bytes()))?,
+        }
+        Ok(ExitCode::from(match diagnosis.conclusion.verdict {
+            Verdict::Deadlock | Verdict::Stalled if self.exit_code => 1,
+            Verdict::Unknown if self.exit_code => FAILURE,
+            _ => 0,
+        }))
+    }
+}
+
+/// A line of a source file, counting from 1, if the file is on this machine.
+pub fn source_line(path: &str, number: u32) -> Option<String> {
+    let path = Path::new(path);
+    let extension = path.extension()?.to_str()?.to_lowercase();
+    if !SOURCE_EXTENSIONS.split(' ').any(|known| known == extension) || !path.is_file() {
+        return None;
+    }
+    let source = BufReader::new(File::open(path).ok()?.take(LARGEST_SOURCE));
+    let line = source.split(b'\n').nth(number.checked_sub(1)? as usize)?;
+    Some(String::from_utf8_lossy(&line.ok()?).into_owned())
+}

@@ -1,0 +1,126 @@
+//! Members that are absent from a collective, or in a different one.
+
+use mpiscope_inspect::model::{CollectiveStep, WorldRank};
+
+use super::{Finding, Kind, subject, whereabouts};
+use crate::diagnosis::Scene;
+use crate::diagnosis::parties::Party;
+use crate::text::list;
+use crate::{RankSet, alike};
+
+const SAME_ORDER: &str =
+    "Every member of a communicator must call the same collectives, in the same order.";
+
+/// How many different collectives or places one sentence names.
+const MOST_NAMED: usize = 3;
+
+/// Explains why `absent`, some of a party's missing members, are not in it.
+pub fn absence(scene: &Scene, party: &Party, absent: RankSet) -> Finding {
+    let others = subject(&party.waiting, "is", "are");
+    if let Some((rank, step)) = stray_step(scene, party, &absent) {
+        let step = format!("{step:?}").to_lowercase();
+        return Finding {
+            kind: Kind::CollectiveMismatch,
+            summary: format!("{others} in {party}, but rank {rank} took part in a {step} instead"),
+            ranks: absent,
+            hint: SAME_ORDER,
+        };
+    }
+    let places = alike(absent.iter().map(|rank| (rank, whereabouts(scene, rank))));
+    let place = match &places[..] {
+        [(_, place)] => format!("{} {place} and ", absent.agree("is", "are")),
+        _ => String::new(),
+    };
+    Finding {
+        kind: Kind::AbsentFromCollective,
+        summary: format!(
+            "{} {place}never entered {party}, where {}",
+            absent.label(),
+            subject(&party.waiting, "waits", "wait"),
+        ),
+        ranks: absent,
+        hint: "Every member must call a collective. Look for a branch, an early return or a loop \
+               count that differs between ranks.",
+    }
+}
+
+/// A message of some other blocking collective, which an absent member has sent to a present one.
+fn stray_step(
+    scene: &Scene,
+    party: &Party,
+    absent: &RankSet,
+) -> Option<(WorldRank, CollectiveStep)> {
+    let views = (party.waiting.iter()).filter_map(|rank| scene.directory.view(rank, party.view.id));
+    let mut messages = views.flat_map(|view| view.unexpected().iter().map(move |m| (view, m)));
+    messages.find_map(|(view, message)| {
+        let step = message
+            .internal
+            .filter(|&step| step != CollectiveStep::Other)?;
+        let sender = view.peer(message).filter(|&rank| absent.contains(rank))?;
+        Some((sender, step))
+    })
+}
+
+/// Explains collectives that each miss members who are in another.
+pub fn mismatch(parties: &[&Party]) -> Finding {
+    let mut parties = parties.to_vec();
+    parties.sort_by_key(|party| party.waiting.len());
+    let one_object = parties
+        .windows(2)
+        .all(|two| two[0].view.id == two[1].view.id);
+    let clause = |party: &&Party| match one_object {
+        true => format!(
+            "{} in {}",
+            subject(&party.waiting, "is", "are"),
+            party.function()
+        ),
+        false => format!("{} in {party}", subject(&party.waiting, "is", "are")),
+    };
+    let mut clauses: Vec<_> = parties.iter().take(MOST_NAMED).map(clause).collect();
+    if parties.len() > MOST_NAMED {
+        clauses.push(format!("others are in {} more", parties.len() - MOST_NAMED));
+    }
+    let mut summary = list(&clauses, "while");
+    if let Some(party) = parties.first().filter(|_| one_object) {
+        summary += &format!(", on {}", party.object);
+    }
+    Finding {
+        kind: Kind::CollectiveMismatch,
+        ranks: minority(parties.iter().map(|party| &party.waiting).collect()),
+        summary,
+        hint: match one_object {
+            true => SAME_ORDER,
+            false => {
+                "Ranks must pass the same communicator, and use shared ones in the same order."
+            }
+        },
+    }
+}
+
+/// Explains a collective that misses nobody, yet in which `ranks` wait for each other.
+pub fn disagreement(scene: &Scene, party: &Party, ranks: RankSet) -> Finding {
+    Finding {
+        kind: Kind::CollectiveMismatch,
+        summary: format!(
+            "{} for each other inside {party}, so their calls to it do not agree",
+            subject(&ranks, "waits", "wait"),
+        ),
+        ranks,
+        hint: match scene.directory.state(party.view.rank).map(|s| &s.recording) {
+            Some(Some(_)) => "Check that all members pass the same counts and datatypes.",
+            _ => {
+                "Check that all members pass the same root, count and datatype. Under \
+                 `mpiscope run`, roots are compared."
+            }
+        },
+    }
+}
+
+/// All but the largest of several camps, or all if none is the largest.
+pub fn minority(mut camps: Vec<&RankSet>) -> RankSet {
+    camps.sort_by_key(|camp| camp.len());
+    if matches!(camps[..], [.., second, largest] if second.len() < largest.len()) {
+        camps.pop();
+    }
+    RankSet::from_ranges(camps.into_iter().flat_map(RankSet::ranges))
+}

@@ -1,0 +1,77 @@
+//! `mpiscope why`: a diagnosis as text, JSON or a graph.
+
+mod awaited;
+mod graph;
+mod json;
+mod rows;
+mod text;
+
+pub(crate) use graph::Graph;
+
+use crate::diagnosis::standing::{Doubt, State};
+use crate::diagnosis::{Diagnosis, Scene};
+use crate::{RankSet, alike};
+
+/// Gives a line of a source file, by its path and number, if the file is at hand.
+pub type Quote<'q> = &'q dyn Fn(&str, u32) -> Option<String>;
+
+/// A diagnosis, and which ranks to show of it. It serializes as the JSON form.
+pub struct Why<'r, 'a> {
+    diagnosis: &'r Diagnosis<'a>,
+    shown: &'r RankSet,
+}
+
+impl<'r, 'a> Why<'r, 'a> {
+    /// The verdict and findings are the whole job's, whichever ranks are `shown`.
+    pub fn of(diagnosis: &'r Diagnosis<'a>, shown: &'r RankSet) -> Self {
+        Self { diagnosis, shown }
+    }
+
+    /// The wait-for graph in Graphviz's language.
+    pub fn dot(&self) -> String {
+        Graph::of(self).dot()
+    }
+
+    fn scene(&self) -> &'r Scene<'a> {
+        &self.diagnosis.scene
+    }
+
+    /// What is missing from the evidence, by rank. It bears on the verdict, so all ranks count.
+    fn doubts(&self) -> Vec<(RankSet, &'a str)> {
+        let seen = self.scene().standings.iter().filter(|s| s.thread.is_some());
+        let mut doubts = alike(seen.filter_map(|standing| match standing.state {
+            State::Unsure(doubt) => Some((standing.rank, explain(doubt))),
+            _ => None,
+        }));
+        let unseen = self.scene().snapshot().unseen(&RankSet::all());
+        let is_alive =
+            |ranks: &RankSet| !ranks.iter().all(|r| self.scene().directory.has_exited(r));
+        doubts.extend(unseen.into_iter().filter(|(ranks, _)| is_alive(ranks)));
+        doubts
+    }
+}
+
+fn explain(doubt: Doubt<'_>) -> &str {
+    match doubt {
+        Doubt::Unreadable(reason) => reason,
+        Doubt::Traceless => {
+            "what the call waits for is on no queue\n\
+             help: start the job with `mpiscope run`, which records the arguments of calls"
+        }
+        Doubt::Uncounted => {
+            "messages on this communicator are not counted, so progress would not show\n\
+             help: start the job with `mpiscope run`, which counts them"
+        }
+        Doubt::Starved => {
+            "too little processor time between the looks to tell waiting from slowness\n\
+             help: try again with a longer --patience"
+        }
+        Doubt::Busy => {
+            "working inside MPI, and not seen to wait\nhelp: try again with a longer --patience"
+        }
+        Doubt::SingleLook => {
+            "one look cannot show whether the awaited request has just finished\n\
+             help: run `mpiscope why` on the live job, which looks twice"
+        }
+    }
+}

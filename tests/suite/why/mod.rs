@@ -1,0 +1,61 @@
+//! `mpiscope why` on live jobs.
+//!
+//! `MPISCOPE_SCENE=NAME` plays one scene, `MPISCOPE_SHOW=1` prints each report, and
+//! `MPISCOPE_LOOKS=N` sets how often each healthy job is looked at.
+
+pub mod scenes;
+pub mod stage;
+
+use mpiscope_tests::{Finished, Mpi, on_mpis};
+
+use stage::{Hang, Stage};
+
+const TCP: &[(&str, &str)] = &[
+    ("OMPI_MCA_btl", "self,tcp"),
+    ("OMPI_MCA_btl_tcp_if_include", "lo"),
+];
+
+fn explains_messages(mpi: Mpi) {
+    Stage::new(mpi).check(scenes::MESSAGES);
+}
+on_mpis!(explains_messages: debian_openmpi, openmpi_4_1_6, openmpi_5_0_11);
+
+fn explains_collectives(mpi: Mpi) {
+    Stage::new(mpi).check(scenes::COLLECTIVES);
+}
+on_mpis!(explains_collectives: debian_openmpi, openmpi_4_1_6, openmpi_5_0_11);
+
+fn explains_peers(mpi: Mpi) {
+    Stage::new(mpi).check(scenes::PEERS);
+}
+on_mpis!(explains_peers: debian_openmpi, openmpi_4_1_6, openmpi_5_0_11);
+
+fn explains_mistakes(mpi: Mpi) {
+    Stage::new(mpi).check(scenes::MISTAKES);
+}
+on_mpis!(explains_mistakes: debian_openmpi, openmpi_4_1_6, openmpi_5_0_11);
+
+fn accuses_no_healthy_job(mpi: Mpi) {
+    for &(scene, ranks) in scenes::HEALTHY {
+        Stage::new(mpi).check_healthy(scene, ranks);
+    }
+    Stage::new(mpi).with(TCP).check_healthy("large_transfer", 2);
+}
+on_mpis!(accuses_no_healthy_job: debian_openmpi, openmpi_4_1_6, openmpi_5_0_11);
+
+fn a_broken_network_is_a_stall(mpi: Mpi) {
+    let hang = Hang {
+        program: "peers",
+        scene: "broken_network",
+        ranks: 2,
+        verdict: "stalled",
+        kind: "stalled_transfer",
+        culprits: "0-1",
+    };
+    let playing = (Stage::new(mpi).with(TCP)).start(hang.program, hang.scene, hang.ranks);
+    let sandbox = &playing.sandbox;
+    Finished::run(sandbox.command("ip").args(["link", "set", "lo", "down"])).success();
+    std::fs::write(sandbox.directory().join("go"), "").unwrap();
+    playing.judge(&hang).unwrap();
+}
+on_mpis!(a_broken_network_is_a_stall: openmpi_5_0_11);
