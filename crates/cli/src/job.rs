@@ -39,8 +39,17 @@ impl Source {
     pub fn observe(&mut self, wanted: Wanted) -> Result<Snapshot> {
         Ok(match self {
             Self::Job(job) => snapshot_of(job, observe(job, wanted)),
+            Self::Cluster(cluster) => cluster.observe(wanted)?,
             Self::Saved(snapshot) => snapshot.clone(),
         })
+    }
+
+    /// Pairs a new look at every rank with the first one in `earlier`.
+    pub fn look_again(&mut self, earlier: Snapshot, wanted: Wanted) -> Result<Snapshot> {
+        match self {
+            Self::Cluster(cluster) => cluster.look_again(earlier, wanted),
+            _ => Ok(earlier.followed_by(self.observe(wanted)?)),
+        }
     }
 }
 
@@ -65,11 +74,10 @@ impl JobArgs {
 
     /// Observes the job, or reads what was observed.
     pub fn snapshot(&self, wanted: Wanted) -> Result<Snapshot> {
-        Ok(match self.source()? {
-            Source::Job(job) => snapshot_of(&job, observe(&job, wanted)),
-            Source::Cluster(mut cluster) => cluster.observe(wanted)?,
-            Source::Saved(snapshot) => snapshot,
-        })
+        match self.source()? {
+            Source::Saved(snapshot) => Ok(snapshot),
+            mut source => source.observe(wanted),
+        }
     }
 
     fn files(&self, paths: &[PathBuf]) -> Result<Source> {

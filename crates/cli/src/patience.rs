@@ -35,13 +35,20 @@ impl Patience {
         (wanted.stacks, wanted.mpi, wanted.second_look) = (true, true, true);
         match source {
             Source::Saved(snapshot) => Ok(snapshot),
-            mut source => self.settle(|| source.observe(wanted)),
+            mut source => {
+                let first = source.observe(wanted)?;
+                self.settle(&mut source, first, wanted)
+            }
         }
     }
 
-    /// Calls `observe`, which looks twice, until a longer watch would not change the verdict.
-    pub fn settle(self, mut observe: impl FnMut() -> Result<Snapshot>) -> Result<Snapshot> {
-        let mut snapshot = observe()?;
+    /// Looks again until a longer watch would not change the verdict.
+    pub fn settle(
+        self,
+        source: &mut Source,
+        mut snapshot: Snapshot,
+        wanted: Wanted,
+    ) -> Result<Snapshot> {
         let (start, mut pause, mut told) = (Instant::now(), FIRST_PAUSE, false);
         while is_live(&snapshot) {
             let conclusion = Diagnosis::of(&snapshot).conclusion;
@@ -56,7 +63,7 @@ impl Patience {
             }
             std::thread::sleep(pause.min(left));
             pause *= 4;
-            snapshot = snapshot.followed_by(observe()?);
+            snapshot = source.look_again(snapshot, wanted)?;
         }
         Ok(snapshot)
     }

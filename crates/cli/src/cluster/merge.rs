@@ -159,26 +159,3 @@ fn some_of(hosts: &[Host]) -> String {
     names.extend((hosts.len() > ROOM).then(|| format!("{} more", hosts.len() - ROOM)));
     list(&names, "and")
 }
-
-/// `later`, with each rank's latest look paired with its first one in `earlier`.
-pub fn followed_by(earlier: Snapshot, later: Snapshot) -> Snapshot {
-    let job = later.job().clone();
-    let mut firsts: HashMap<_, _> = earlier
-        .into_ranks()
-        .into_iter()
-        .map(|it| (it.rank, it))
-        .collect();
-    let mut ranks = later.into_ranks();
-    for rank in &mut ranks {
-        let first = firsts
-            .remove(&rank.rank)
-            .filter(|first| first.process == rank.process);
-        if let Observation::Seen { earlier, .. } = &mut rank.observation {
-            *earlier = match first.map(|first| first.observation) {
-                Some(Observation::Seen { earlier, latest }) => earlier.or(Some(latest)),
-                _ => None,
-            };
-        }
-    }
-    Snapshot::new(job, ranks)
-}

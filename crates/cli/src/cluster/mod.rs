@@ -45,10 +45,7 @@ impl Cluster {
 
     /// Pairs a new look at every rank with the first one in `earlier`.
     pub fn look_again(&mut self, earlier: Snapshot, wanted: Wanted) -> Result<Snapshot> {
-        Ok(merge::followed_by(
-            earlier,
-            self.visit(wanted, self.time_left)?,
-        ))
+        Ok(earlier.followed_by(self.visit(wanted, self.time_left)?))
     }
 
     fn visit(&mut self, wanted: Wanted, patience: Duration) -> Result<Snapshot> {

@@ -104,18 +104,17 @@ impl Snapshot {
     }
 
     /// Pairs the first look of this snapshot with the latest of a `later` one of the same job.
-    pub fn followed_by(mut self, mut later: Self) -> Self {
-        for rank in &mut later.ranks {
-            let ours = self
-                .index_of(rank.rank)
-                .map(|index| &mut self.ranks[index].observation);
-            if let Some(Observation::Seen {
-                earlier: first @ Some(_),
-                ..
-            }) = ours
-                && let Observation::Seen { earlier, .. } = &mut rank.observation
+    pub fn followed_by(self, mut later: Self) -> Self {
+        for ours in self.ranks {
+            let theirs = later.index_of(ours.rank).map(|at| &mut later.ranks[at]);
+            if let Some(theirs) = theirs.filter(|theirs| theirs.process == ours.process)
+                && let Observation::Seen { earlier: slot, .. } = &mut theirs.observation
+                && let Observation::Seen { earlier, latest } = ours.observation
             {
-                *earlier = first.take();
+                // A look that could not read the queues gives way to the next.
+                *slot = earlier
+                    .filter(|look| look.mpi.is_ok() || latest.mpi.is_err())
+                    .or(Some(latest));
             }
         }
         later
