@@ -52,8 +52,8 @@ impl Patience {
         let (start, mut pause, mut told) = (Instant::now(), FIRST_PAUSE, false);
         while is_live(&snapshot) {
             let conclusion = Diagnosis::of(&snapshot).conclusion;
-            let wanted = conclusion.decisive.unwrap_or_default();
-            let left = (wanted.saturating_sub(conclusion.watched))
+            let needed = conclusion.decisive.unwrap_or_default();
+            let left = (needed.saturating_sub(conclusion.watched))
                 .min(self.patience.saturating_sub(start.elapsed()));
             if left.is_zero() {
                 break;
