@@ -79,6 +79,16 @@ impl Sandbox {
         Finished::run(self.command(product("mpiscope")).args(arguments))
     }
 
+    /// The id by which the test itself knows a process inside.
+    pub fn outer_pid(&self, inner: u32) -> u32 {
+        let namespace = |pid, kind| std::fs::read_link(format!("/proc/{pid}/ns/{kind}")).ok();
+        let inside = namespace(self.unshare.id(), "pid_for_children");
+        let entries = std::fs::read_dir("/proc").unwrap().flatten();
+        let mut pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+        let is_it = |&pid: &u32| namespace(pid, "pid") == inside && inner_pid(pid) == Some(inner);
+        pids.find(is_it).expect("no such process in the sandbox")
+    }
+
     /// Sends a signal, named as `kill` names it, to a process inside.
     pub fn signal(&self, pid: u32, signal: &str) {
         let kill = format!("kill -{signal} {pid}");
@@ -92,6 +102,13 @@ impl Drop for Sandbox {
         let _ = self.unshare.kill();
         let _ = self.unshare.wait();
     }
+}
+
+/// A process's id in its own namespace.
+fn inner_pid(pid: u32) -> Option<u32> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let pids = status.lines().find(|line| line.starts_with("NSpid:"))?;
+    pids.rsplit('\t').next()?.parse().ok()
 }
 
 fn is_root() -> bool {
@@ -187,12 +204,11 @@ impl Background {
     pub fn pid(&self) -> u32 {
         let nsenter = self.child.id();
         wait_for(|| {
-            let read = |path| std::fs::read_to_string(path).map_err(|error| error.to_string());
-            let child = read(format!("/proc/{nsenter}/task/{nsenter}/children"))?;
-            let status = read(format!("/proc/{}/status", child.trim()))?;
-            let pids = status.lines().find(|line| line.starts_with("NSpid:"));
-            let innermost = pids.and_then(|line| line.rsplit('\t').next()?.parse().ok());
-            innermost.ok_or(status)
+            let child = std::fs::read_to_string(format!("/proc/{nsenter}/task/{nsenter}/children"));
+            let pid = child
+                .ok()
+                .and_then(|child| inner_pid(child.trim().parse().ok()?));
+            pid.ok_or_else(|| format!("it does not run:\n{}", self.output()))
         })
     }
 

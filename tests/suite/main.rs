@@ -5,5 +5,6 @@
 mod bindings;
 mod harness;
 mod mpir;
+mod queue_plugin;
 mod run;
 mod why;
