@@ -52,7 +52,7 @@ impl Cluster {
         for (node, number) in cluster.nodes.iter().zip(1..) {
             let name = format!("n{number}");
             let mut cable = Command::new("nsenter");
-            cable.args(["--net", "--target", &cluster.head.outer_pid().to_string()]);
+            cable.args(["--net", "--target", &cluster.head.keeper_pid().to_string()]);
             cable.args([
                 "ip", "link", "add", &name, "up", "master", "switch", "type", "veth",
             ]);
@@ -61,7 +61,7 @@ impl Cluster {
                 "name",
                 "eth0",
                 "netns",
-                &node.outer_pid().to_string(),
+                &node.keeper_pid().to_string(),
             ]);
             Finished::run(&mut cable).success();
 

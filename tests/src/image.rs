@@ -68,10 +68,10 @@ impl Image {
                     };
                 }
                 ["symbol", name, at] => {
-                    drop(image.symbols.insert(name.into(), Address(number(at))))
+                    image.symbols.insert(name.into(), Address(number(at)));
                 }
                 ["type", name, value] => {
-                    drop(image.types.insert(name.into(), number(value) as usize))
+                    image.types.insert(name.into(), number(value) as usize);
                 }
                 ["memory", at, hex] => {
                     let bytes = (0..hex.len())

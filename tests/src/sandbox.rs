@@ -52,7 +52,7 @@ impl Sandbox {
     }
 
     /// The id, as seen from outside, of a process that shares its network.
-    pub(crate) fn outer_pid(&self) -> u32 {
+    pub(crate) fn keeper_pid(&self) -> u32 {
         self.unshare.id()
     }
 

@@ -1,14 +1,14 @@
 //! Live ranks that a test reads itself, as a debugger would.
 
-use mpiscope_host::{Member, Place};
-use mpiscope_inspect::model::WorldRank;
+use mpiscope_host::while_stopped;
 use mpiscope_inspect::{Address, DataModel, ReadError, Target};
 
 use crate::{Background, Sandbox, by_queue};
 
 /// A rank that has reached the state that it announced.
 pub struct StagedRank {
-    member: Member,
+    /// As the test itself sees it.
+    pid: u32,
     /// What a plugin must say of it.
     pub truth: Vec<String>,
 }
@@ -21,7 +21,7 @@ pub fn staged_ranks(sandbox: &Sandbox, job: &mut Background, count: usize) -> Ve
             .iter()
             .find_map(|line| line.strip_prefix(&format!("{rank} ")));
         StagedRank {
-            member: member(sandbox.outer_pid(pid.unwrap().parse().unwrap())),
+            pid: sandbox.outer_pid(pid.unwrap().parse().unwrap()),
             truth: truth_of(sandbox, rank),
         }
     };
@@ -39,31 +39,19 @@ pub fn truth_of(sandbox: &Sandbox, rank: usize) -> Vec<String> {
     )
 }
 
-fn member(pid: u32) -> Member {
-    const START_TIME: usize = 19;
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-    let mut after_name = stat.rsplit(')').next().unwrap().split_whitespace();
-    let started = after_name.nth(START_TIME).unwrap().parse().unwrap();
-    Member {
-        rank: WorldRank(0),
-        process: None,
-        place: Place::Local { pid, started },
-    }
-}
-
 impl StagedRank {
     /// Calls `read` with the rank stopped.
     pub fn read<T: Send>(&self, read: impl FnOnce(&dyn Target) -> T + Send) -> T {
-        self.member.read(|space| read(space)).unwrap()
+        while_stopped(self.pid, |space| read(space)).unwrap()
     }
 
     /// A target that stays good while the rank runs and loads libraries, at a stop for each question.
     pub fn follow(&self) -> impl Target + use<> {
-        Followed(self.member.clone())
+        Followed(self.pid)
     }
 }
 
-struct Followed(Member);
+struct Followed(u32);
 
 impl Target for Followed {
     fn data_model(&self) -> DataModel {
@@ -71,20 +59,18 @@ impl Target for Followed {
     }
 
     fn type_size(&self, type_name: &str) -> Option<usize> {
-        self.0.read(|space| space.type_size(type_name)).unwrap()
+        while_stopped(self.0, |space| space.type_size(type_name)).unwrap()
     }
 
     fn member_offset(&self, type_name: &str, member: &str) -> Option<usize> {
-        self.0
-            .read(|space| space.member_offset(type_name, member))
-            .unwrap()
+        while_stopped(self.0, |space| space.member_offset(type_name, member)).unwrap()
     }
 
     fn symbol(&self, name: &str) -> Option<Address> {
-        self.0.read(|space| space.symbol(name)).unwrap()
+        while_stopped(self.0, |space| space.symbol(name)).unwrap()
     }
 
     fn read(&self, address: Address, bytes: &mut [u8]) -> Result<(), ReadError> {
-        self.0.read(|space| space.read(address, bytes)).unwrap()
+        while_stopped(self.0, |space| space.read(address, bytes)).unwrap()
     }
 }

@@ -200,11 +200,8 @@ impl QueuePlugin {
 /// `text` is null or a C string.
 unsafe fn text_at(text: *const c_char) -> Option<String> {
     // SAFETY: the caller's promise.
-    (!text.is_null()).then(|| {
-        unsafe { CStr::from_ptr(text) }
-            .to_string_lossy()
-            .into_owned()
-    })
+    let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) })?;
+    Some(text.to_string_lossy().into_owned())
 }
 
 /// A plugin that is set up for one process.
