@@ -4,6 +4,7 @@
 
 mod bindings;
 mod harness;
+mod host;
 mod mpir;
 mod queue_plugin;
 mod run;

@@ -7,6 +7,8 @@ use std::path::PathBuf;
 use crate::proc::Proc;
 use crate::{CoreProblem, Job};
 
+const ROOT: u32 = 0;
+
 /// Why a job, or one of its ranks, cannot be read.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -97,15 +99,18 @@ pub enum Denial {
 
 impl Denial {
     fn of(process: Proc) -> Self {
-        let us = nix::unistd::geteuid();
-        let owner = process.status("Uid").filter(|_| !us.is_root());
+        let us = nix::unistd::geteuid().as_raw();
         let tracer = process.status("TracerPid").filter(|&pid| pid != 0);
         let yama = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope");
         let yama = yama.ok().and_then(|scope| scope.trim().parse().ok());
+        Self::judge(us, process.status("Uid"), tracer, yama)
+    }
+
+    fn judge(us: u32, owner: Option<u32>, tracer: Option<u32>, yama: Option<u32>) -> Self {
         match (owner, tracer, yama) {
-            (Some(uid), ..) if uid != us.as_raw() => Self::OtherUser(user_name(uid)),
+            (Some(uid), ..) if us != ROOT && uid != us => Self::OtherUser(user_name(uid)),
             (_, Some(pid), _) => Self::Traced(pid, Proc(pid).name()),
-            (.., Some(1)) if !us.is_root() => Self::YamaRestricted,
+            (.., Some(1)) if us != ROOT => Self::YamaRestricted,
             (.., Some(scope @ 2..)) => Self::YamaForbidden(scope),
             _ => Self::Policy,
         }
@@ -132,5 +137,26 @@ impl fmt::Display for Listing<'_> {
             writeln!(f, "  {pid:>7}  {size} rank{plural} of {program}")?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_denial_names_the_first_obstacle() {
+        let other = Denial::OtherUser("user root".into());
+        assert_eq!(Denial::judge(7, Some(ROOT), None, Some(1)), other);
+        assert_eq!(
+            Denial::judge(7, Some(7), None, Some(1)),
+            Denial::YamaRestricted
+        );
+        assert_eq!(Denial::judge(7, Some(7), None, Some(0)), Denial::Policy);
+        assert_eq!(
+            Denial::judge(ROOT, Some(7), None, Some(3)),
+            Denial::YamaForbidden(3)
+        );
+        assert_eq!(Denial::judge(ROOT, Some(7), None, Some(1)), Denial::Policy);
     }
 }

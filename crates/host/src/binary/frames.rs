@@ -94,16 +94,19 @@ fn source_name(function: &addr2line::FunctionName<Slice>) -> Option<String> {
 impl Described {
     fn frame(self, binary: &Binary, address: u64) -> Frame {
         let function = self.name.as_deref().map(names::demangle);
-        let owner = match (binary.owner, &function) {
-            (Owner::Program, Some(function)) => owner::of_function(function),
-            (owner, _) => owner,
+        let file = self.location.as_ref().map(|location| &*location.file);
+        let owner = match binary.owner {
+            Owner::Program => file
+                .and_then(owner::of_header)
+                .or_else(|| function.as_deref().map(owner::of_function)),
+            _ => None,
         };
         Frame {
             function,
             module: Some(binary.name.clone()),
             offset: address,
             location: self.location,
-            owner,
+            owner: owner.unwrap_or(binary.owner),
         }
     }
 }

@@ -66,6 +66,16 @@ pub fn of_file(file_name: &str) -> Owner {
     }
 }
 
+/// The owner of code that the program has from a library's headers. It may have no telling name.
+pub fn of_header(path: &str) -> Option<Owner> {
+    let is_under = |directories: &[&str]| directories.iter().any(|part| path.contains(part));
+    if is_under(&["/ompi/mpi/cxx/", "/boost/mpi/"]) {
+        Some(Owner::Mpi)
+    } else {
+        is_under(&["/include/c++/", "/rustc/"]).then_some(Owner::System)
+    }
+}
+
 /// The owner of a function in one of the program's own files.
 pub fn of_function(name: &str) -> Owner {
     if listed(MPI_FUNCTIONS, name) || mpi_name::of_entry_point(name).is_some() {
