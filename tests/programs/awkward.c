@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -86,6 +87,8 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "threads") == 0)
         for (int count = atoi(argv[2]); count > 0; count--)
             pthread_create(&thread, NULL, start_descent, argv[3]);
+    if (strcmp(argv[1], "sparse") == 0)
+        *(char *)mmap(NULL, 10L << 30, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) = 1;
     announce();
     if (strcmp(argv[1], "clock") == 0)
         read_the_clock();

@@ -55,7 +55,9 @@ fn observations(members: &[Member], wanted: Wanted) -> Vec<Observation> {
         return first.into_iter().map(once).collect();
     }
     let since = Instant::now();
-    std::thread::sleep(LEAST_INTERVAL);
+    if first.iter().flatten().any(|look| !look.stopped) {
+        std::thread::sleep(LEAST_INTERVAL);
+    }
     let second = look_at_all(members, wanted, |index, member| {
         live::let_run(first[index].as_ref().map_err(Clone::clone)?, since);
         capture(member, wanted)

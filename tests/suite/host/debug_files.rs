@@ -11,13 +11,13 @@ const LIBRARY: &str = "mca_typed.so";
 
 const SPLIT: &str = "objcopy --only-keep-debug $so $so.debug; strip $so";
 
-fn start(sandbox: &Sandbox, flags: &[&str], preparation: &str) -> Background {
+fn start(sandbox: &Sandbox, flags: &[&str], preparation: &str) -> (Background, u32) {
     cc(sandbox, "awkward.c", "awkward", &["-g", "-O1"]);
     let flags = [&["-g", "-O1", "-shared", "-fPIC"], flags].concat();
     cc(sandbox, "typed_library.c", LIBRARY, &flags);
     shell(sandbox, &format!("so={LIBRARY}; {preparation}"));
     let words = ["./awkward", "library", &format!("./{LIBRARY}")];
-    lone_rank(sandbox, &[&UNPRIVILEGED[..], &words].concat()).0
+    lone_rank(sandbox, &[&UNPRIVILEGED[..], &words].concat())
 }
 
 fn stack(sandbox: &Sandbox) -> Value {
@@ -34,7 +34,7 @@ fn assert_line(sandbox: &Sandbox) {
 }
 
 /// Compares what DWARF says with what the compiler put in the library.
-fn assert_types(job: &Background) {
+fn assert_types(pid: u32) {
     let check = |target: &mpiscope_host::AddressSpace| {
         let mut words = [[0; 8]; 4];
         let layout: Address = target.symbol("shape_layout").unwrap();
@@ -55,14 +55,14 @@ fn assert_types(job: &Background) {
         }
         assert_eq!(target.type_size("only_declared"), None);
     };
-    mpiscope_host::while_stopped(job.outer_pid(), check).unwrap();
+    mpiscope_host::while_stopped(pid, check).unwrap();
 }
 
 fn assert_found(flags: &[&str], preparation: &str) {
     let sandbox = Sandbox::new();
-    let job = start(&sandbox, flags, preparation);
+    let (_job, pid) = start(&sandbox, flags, preparation);
     assert_line(&sandbox);
-    assert_types(&job);
+    assert_types(sandbox.outer_pid(pid));
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn never_from_the_debug_file_of_another_build() {
 #[test]
 fn rebuilding_during_the_job_never_gives_the_new_lines() {
     let sandbox = Sandbox::new();
-    let job = start(&sandbox, &[], "");
+    let _job = start(&sandbox, &[], "");
     shell(&sandbox, &format!("rm awkward {LIBRARY}"));
     cc(&sandbox, "sensitive.c", "awkward", &["-g"]);
     cc(
@@ -137,5 +137,4 @@ fn rebuilding_during_the_job_never_gives_the_new_lines() {
     );
     assert_eq!(frame(&stack, "call_back")["line"], Value::Null);
     assert_eq!(stack["frames"][0]["function"], "_start");
-    drop(job);
 }

@@ -53,7 +53,7 @@ fn looks_lose_no_signal_and_fail_no_system_call() {
 fn being_killed_at_any_moment_loses_no_signal_and_leaves_nothing_stopped() {
     let sandbox = Sandbox::new();
     let (mut job, pid) = sensitive_job(&sandbox);
-    let status = format!("/proc/{}/status", job.outer_pid());
+    let status = format!("/proc/{}/status", sandbox.outer_pid(pid));
     let is_traced = || {
         !std::fs::read_to_string(&status)
             .unwrap()
@@ -115,7 +115,7 @@ fn a_thread_that_cannot_stop_is_read_and_runs_on_when_it_wakes() {
             .ok_or("not asleep".into())
     });
     // A tracer that lives on, as a watchdog does, is the one that could leave it stopped.
-    mpiscope_host::while_stopped(job.outer_pid(), |_| ()).unwrap();
+    mpiscope_host::while_stopped(sandbox.outer_pid(pid), |_| ()).unwrap();
     stack_where(&sandbox, |stack| functions(stack).last() == Some(&"vfork"));
     shell(&sandbox, "touch wake");
     assert!(job.wait().success(), "{}", job.output());

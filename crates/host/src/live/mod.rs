@@ -3,6 +3,7 @@
 mod memory;
 mod rank;
 mod stop;
+pub mod suspension;
 
 pub use memory::address_space;
 pub use rank::{LiveRank, let_run};

@@ -54,6 +54,7 @@ pub fn while_stopped<T: Send>(
     process: Proc,
     read: impl FnOnce(&Stopped) -> T + Send,
 ) -> Result<(T, Duration), Error> {
+    let _postponed = super::suspension::postpone();
     let trace = || {
         let start = Instant::now();
         let mut stopped = Stopped {

@@ -117,6 +117,8 @@ impl PluginClient {
 
 impl Worker {
     fn exchange(&mut self, request: &Request) -> io::Result<Observation> {
+        // Only we can end a plugin that hangs.
+        let _postponed = crate::live::suspension::postpone();
         self.receive::<worker::Ready>()?;
         send(self.channel.get_ref(), request)?;
         self.receive()
