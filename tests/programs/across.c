@@ -1,8 +1,9 @@
 /*
- * Four ranks, 0-1 on one node and 2-3 on another. By its argument:
+ * Hangs that involve every rank, and so every node. By its argument:
  *   ring        each receives from the next, which it has never heard from
  *   tag         rank 0 sends tag 43 to rank 2, which wants tag 42; the others go on to a barrier
  *   collective  after one good MPI_Allreduce, rank 3 receives while the others do another
+ *   slow        rank 0 sleeps for two seconds before a barrier
  *   healthy     a token goes round for ever
  */
 #include <mpi.h>
@@ -37,6 +38,10 @@ int main(int argc, char **argv)
         if (rank == 3)
             MPI_Recv(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         MPI_Allreduce(&value, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    } else if (strcmp(argv[1], "slow") == 0) {
+        if (rank == 0)
+            sleep(2);
+        MPI_Barrier(MPI_COMM_WORLD);
     } else {
         if (rank == 0)
             MPI_Send(&value, 1, MPI_INT, next, 0, MPI_COMM_WORLD);

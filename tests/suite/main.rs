@@ -3,9 +3,11 @@
 //! They share one binary so that it links once and each MPI program is compiled once.
 
 mod bindings;
+mod clusters;
 mod harness;
 mod host;
 mod mpir;
 mod queue_plugin;
 mod run;
+mod watch;
 mod why;

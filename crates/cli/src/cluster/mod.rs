@@ -15,7 +15,7 @@ use mpiscope_report::text::duration;
 
 use crate::Result;
 use collector::{Answer, Request};
-pub use options::Nodes;
+pub use options::{Access, Nodes};
 
 /// A live job that has ranks on other machines.
 pub struct Cluster {
@@ -24,7 +24,8 @@ pub struct Cluster {
     /// mpiscope's path on the nodes.
     program: String,
     width: usize,
-    time_left: Duration,
+    timeout: Duration,
+    time_spent: Duration,
     /// The nodes that have failed, and why. None is waited for twice.
     failures: BTreeMap<Host, String>,
 }
@@ -37,15 +38,20 @@ impl Cluster {
     /// when every other such rank did too.
     pub fn observe(&mut self, wanted: Wanted) -> Result<Snapshot> {
         if !wanted.second_look {
-            return self.visit(wanted, self.time_left);
+            return self.visit(wanted, self.time_left());
         }
-        let first = self.visit(wanted, self.time_left / 2)?;
+        let first = self.visit(wanted, self.timeout / 2)?;
         self.look_again(first, wanted)
     }
 
     /// Pairs a new look at every rank with the first one in `earlier`.
     pub fn look_again(&mut self, earlier: Snapshot, wanted: Wanted) -> Result<Snapshot> {
-        Ok(earlier.followed_by(self.visit(wanted, self.time_left)?))
+        Ok(earlier.followed_by(self.visit(wanted, self.time_left())?))
+    }
+
+    /// Never nothing, lest one slow node cost a later visit all the others.
+    fn time_left(&self) -> Duration {
+        (self.timeout.saturating_sub(self.time_spent)).max(self.timeout / 8)
     }
 
     fn visit(&mut self, wanted: Wanted, patience: Duration) -> Result<Snapshot> {
@@ -103,7 +109,7 @@ impl Cluster {
             }
         }
         self.failures.extend(failures);
-        self.time_left = self.time_left.saturating_sub(start.elapsed());
+        self.time_spent += start.elapsed();
         let snapshot = merge::merge(&self.plan, answers, &self.failures)?;
         // Later visits must find this job, and no other that has begun since.
         self.plan.selector.id.clone_from(&snapshot.job().id);

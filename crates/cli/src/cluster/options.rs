@@ -76,8 +76,19 @@ impl Nodes {
 }
 
 impl Access {
+    /// The same choices as options, for another mpiscope.
+    pub fn to_options(&self) -> Vec<String> {
+        let options = [
+            self.rsh.as_ref().map(|shell| format!("--rsh={shell}")),
+            (self.remote_mpiscope.as_ref()).map(|path| format!("--remote-mpiscope={path}")),
+            Some(format!("--fanout={}", self.fanout)),
+            Some(format!("--timeout={}", self.timeout.as_secs_f64())),
+        ];
+        options.into_iter().flatten().collect()
+    }
+
     /// Finds a job wherever its launcher says it is, and on the `named` nodes.
-    pub fn find(&self, mut pid: Option<u32>, named: &Hosts) -> Result<Source> {
+    fn find(&self, mut pid: Option<u32>, named: &Hosts) -> Result<Source> {
         let mut here = pid.map_or_else(Job::only, Job::of_pid);
         let any_named = !named.as_slice().is_empty();
         match &here {
@@ -132,7 +143,8 @@ impl Access {
         Ok(Source::Cluster(Box::new(Cluster {
             program: self.remote_mpiscope.clone().map_or_else(own_path, Ok)?,
             width: self.fanout.get(),
-            time_left: self.timeout,
+            timeout: self.timeout,
+            time_spent: Duration::ZERO,
             failures: Default::default(),
             engine,
             plan,

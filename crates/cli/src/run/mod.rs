@@ -4,30 +4,45 @@ mod absentees;
 mod forwarding;
 mod hold;
 mod supervisor;
+mod watch;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::process::{ExitCode, Stdio};
+use std::time::Duration;
 
 use mpiscope_host::launch::{Launcher, RollCall, exit_as, private_directory, starter};
+use mpiscope_host::remote::remote_shell_of;
 use mpiscope_inspect::roll_call::{DIRECTORY_VARIABLE, Orders};
 use mpiscope_report::text::{Style, Text};
 
-use crate::{Result, bundle, output};
+use crate::cluster::Access;
+use crate::{Result, bundle, output, time};
 use absentees::Absentees;
 use forwarding::Launch;
 use hold::Hold;
-use supervisor::{Ending, Supervisor};
+use supervisor::{Duties, Ending, Supervisor};
+use watch::Watch;
+
+/// The exit status with which timeout(1) says the same.
+const ENDED_BY_WATCH: u8 = 124;
 
 /// Run a job with the preload library in each rank, behind an MPIR starter
 #[derive(clap::Args)]
 pub struct Args {
+    /// Once a proved deadlock has lasted this long (30s, 10m), explain it, save a snapshot, end the
+    /// job and exit with 124
+    #[arg(long, value_name = "TIME", value_parser = time::parse)]
+    watch: Option<Duration>,
     /// List the ranks and keep them in MPI_Init until Enter or SIGUSR1, so that you can attach
     #[arg(long)]
     hold: bool,
     /// List the launcher's daemon on each node in the MPIR table, instead of the ranks
     #[arg(long)]
     daemons: bool,
+    #[command(flatten)]
+    access: Access,
     /// The launcher and its arguments, such as: mpirun -n 4 ./app
     #[arg(value_name = "LAUNCHER", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -63,18 +78,30 @@ impl Args {
         if let Some((hold, input)) = hold.as_ref().zip(launcher.take_stdin()) {
             hold.relay_input(input);
         }
-        let supervisor = Supervisor {
-            launcher,
-            roll_call,
-            absentees,
+        let duties = Duties {
             hold,
+            watch: self.watch(private),
             list_daemons: self.daemons,
-            settled_world: None,
-            abort_announced: false,
         };
+        let supervisor = Supervisor::new(launcher, roll_call, absentees, duties);
         match supervisor.run()? {
             Ending::Launcher(status) => exit_as(status),
+            Ending::Deadlock => Ok(ExitCode::from(ENDED_BY_WATCH)),
         }
+    }
+
+    fn watch(&self, spare_directory: PathBuf) -> Option<Watch> {
+        let words = Vec::from_iter(self.command.iter().map(|word| word.display().to_string()));
+        let mut access = self.access.clone();
+        // What took the launcher to the nodes will take us there.
+        access.rsh = access
+            .rsh
+            .or_else(|| remote_shell_of(&words, |name| std::env::var(name).ok()));
+        Some(Watch {
+            limit: self.watch?,
+            access: access.to_options(),
+            spare_directory,
+        })
     }
 
     /// Says why, and gives the status that a shell would.

@@ -10,36 +10,68 @@ use mpiscope_inspect::roll_call::Orders;
 use super::absentees::{Absence, Absentees};
 use super::hold::{self, Hold};
 use super::notice;
+use super::watch::{Watch, Watcher};
 use crate::{Result, output};
 
 /// The time between roll calls while somebody waits for the next step, and otherwise.
 const ALERT: Duration = Duration::from_millis(10);
 const RELAXED: Duration = Duration::from_millis(100);
 
-pub struct Supervisor {
-    pub launcher: Launcher,
-    pub roll_call: RollCall,
-    pub absentees: Absentees,
+/// What the user has asked for.
+pub struct Duties {
     pub hold: Option<Hold>,
+    pub watch: Option<Watch>,
     pub list_daemons: bool,
+}
+
+pub struct Supervisor {
+    launcher: Launcher,
+    roll_call: RollCall,
+    absentees: Absentees,
+    duties: Duties,
+    watcher: Option<Watcher>,
     /// The latest world that is in the MPIR table, or never will be.
-    pub settled_world: Option<u32>,
-    pub abort_announced: bool,
+    settled_world: Option<u32>,
+    abort_announced: bool,
 }
 
 /// How a job ended.
 pub enum Ending {
     /// By itself.
     Launcher(ExitStatus),
+    /// By the watch.
+    Deadlock,
 }
 
 impl Supervisor {
+    pub fn new(
+        launcher: Launcher,
+        roll_call: RollCall,
+        absentees: Absentees,
+        duties: Duties,
+    ) -> Self {
+        Self {
+            launcher,
+            roll_call,
+            absentees,
+            duties,
+            watcher: None,
+            settled_world: None,
+            abort_announced: false,
+        }
+    }
+
     pub fn run(mut self) -> Result<Ending> {
         let mut pause = ALERT;
         let mut complained = false;
         loop {
             let wakeup = self.launcher.wait(pause, self.user_holds())?;
-            if let Some(hold) = self.hold.as_ref().filter(|_| wakeup == Wakeup::UserSignal) {
+            if let Some(hold) = self
+                .duties
+                .hold
+                .as_ref()
+                .filter(|_| wakeup == Wakeup::UserSignal)
+            {
                 hold.release();
             }
             let start = Instant::now();
@@ -47,12 +79,17 @@ impl Supervisor {
             let listening = start.elapsed();
             if let Wakeup::Ended(status) = wakeup {
                 self.announce_abort();
-                let wanted = self.hold.is_some() || starter::being_debugged();
+                let wanted = self.is_awaited() || self.watcher.is_some();
                 self.absentees
                     .sum_up(&self.roll_call, wanted && status.success());
                 return Ok(Ending::Launcher(status));
             }
+            if self.watcher.as_mut().is_some_and(Watcher::has_condemned) {
+                self.launcher.end_job();
+                return Ok(Ending::Deadlock);
+            }
             self.acquire()?;
+            self.start_watching();
             self.announce_abort();
 
             let orders = self.orders();
@@ -73,13 +110,45 @@ impl Supervisor {
     }
 
     fn user_holds(&self) -> bool {
-        self.hold.as_ref().is_some_and(|hold| !hold.is_released())
+        self.duties
+            .hold
+            .as_ref()
+            .is_some_and(|hold| !hold.is_released())
+    }
+
+    fn is_awaited(&self) -> bool {
+        self.duties.hold.is_some() || starter::being_debugged()
+    }
+
+    /// Ranks that the user holds are not to be reported, nor stopped just as gdb attaches.
+    fn start_watching(&mut self) {
+        if !self.user_holds()
+            && let Some(watch) = self.duties.watch.take()
+        {
+            self.watcher = Some(watch.begin(self.launcher.pid()));
+            self.tell_watcher();
+        }
+    }
+
+    fn tell_watcher(&self) {
+        if let Some(watcher) = self
+            .watcher
+            .as_ref()
+            .filter(|_| self.settled_world.is_some())
+        {
+            watcher.follow(self.whole_world().unwrap_or_default());
+        }
+    }
+
+    fn whole_world(&self) -> Option<Vec<Process>> {
+        let ranks = self.roll_call.ranks();
+        let is_whole = self.roll_call.size()? as usize == ranks.len();
+        is_whole.then(|| ranks.values().cloned().collect())
     }
 
     fn orders(&self) -> Orders {
-        let awaited = self.hold.is_some() || starter::being_debugged();
         Orders {
-            hold: self.user_holds() || awaited && self.settled_world.is_none(),
+            hold: self.user_holds() || self.is_awaited() && self.settled_world.is_none(),
             delay_abort: starter::being_debugged() && !self.abort_announced,
         }
     }
@@ -91,9 +160,8 @@ impl Supervisor {
         if self.settled_world == Some(worlds) {
             return Ok(());
         }
-        let ranks = self.roll_call.ranks();
-        let table = if self.roll_call.size() == u32::try_from(ranks.len()).ok() {
-            Some(ranks.values().cloned().collect())
+        let table = if let Some(ranks) = self.whole_world() {
+            Some(ranks)
         } else {
             match self.absentees.check(&self.roll_call, self.launcher.pid()) {
                 None => return Ok(()),
@@ -105,16 +173,17 @@ impl Supervisor {
             }
         };
         self.settled_world = Some(worlds);
-        self.show_held_ranks(worlds);
         if let Some(table) = table {
             self.publish(table);
         }
+        self.show_held_ranks(worlds);
+        self.tell_watcher();
         Ok(())
     }
 
     fn show_held_ranks(&self, worlds: u32) {
         let ranks = self.roll_call.ranks();
-        match &self.hold {
+        match &self.duties.hold {
             Some(hold) if ranks.is_empty() => hold.release(),
             Some(_) if worlds == 1 => output::tell(&hold::listing(ranks.iter())),
             _ => {}
@@ -122,7 +191,7 @@ impl Supervisor {
     }
 
     fn publish(&self, ranks: Vec<Process>) {
-        match self.list_daemons {
+        match self.duties.list_daemons {
             true => starter::announce_spawn(&self.roll_call.daemons()),
             false => starter::announce_spawn(&ranks),
         }

@@ -1,5 +1,6 @@
 //! The programs through which sites let a user run a command on a node.
 
+use std::fmt;
 use std::process::{Command, Stdio};
 use std::str::FromStr;
 
@@ -37,14 +38,22 @@ impl FromStr for RemoteShell {
     }
 }
 
+impl fmt::Display for RemoteShell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&line(&self.0))
+    }
+}
+
 impl Engine {
     /// The command that runs `words`, exactly as they are, on `host`.
     pub(super) fn command(&self, host: &Host, words: &[String]) -> Command {
         let mut command = match self {
             Self::Shell(RemoteShell(shell)) => {
-                let line = Vec::from_iter(words.iter().map(|word| quoted(word))).join(" ");
                 let mut command = Command::new(&shell[0]);
-                command.args(&shell[1..]).arg(host.as_str()).arg(line);
+                command
+                    .args(&shell[1..])
+                    .arg(host.as_str())
+                    .arg(line(words));
                 command
             }
             Self::Slurm(job) => {
@@ -56,6 +65,10 @@ impl Engine {
         command.stdin(Stdio::null());
         command
     }
+}
+
+fn line(words: &[String]) -> String {
+    Vec::from_iter(words.iter().map(|word| quoted(word))).join(" ")
 }
 
 /// Quoting on which sh, csh and fish agree: the user's login shell may be any of them.

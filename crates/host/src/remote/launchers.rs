@@ -38,6 +38,11 @@ pub(super) fn launchers_under(root: Proc) -> Vec<(Proc, Kind)> {
     launchers.collect()
 }
 
+/// Whether a process is a launcher, or has started one that still runs.
+pub fn has_launcher(pid: u32) -> bool {
+    !launchers_under(Proc(pid)).is_empty()
+}
+
 /// The pids of this user's launchers here, without those that another one started.
 pub fn own_launchers() -> Vec<u32> {
     let user = nix::unistd::geteuid().as_raw();

@@ -22,6 +22,12 @@ pub fn read(target: &dyn Target) -> Result<Option<MpiState>> {
     Ok(recorded.transpose()?.flatten())
 }
 
+/// How many operations have begun or ended. It is one word, so the process need not be stopped.
+pub fn count_events(target: &dyn Target) -> Option<u64> {
+    let memory = Memory::new(target);
+    reader::count_events(memory, Recorder::find(memory)?.0)
+}
+
 /// One process's recorder.
 pub(crate) struct Recorder(Address);
 

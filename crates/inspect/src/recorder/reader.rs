@@ -13,6 +13,8 @@ use crate::error::Result;
 use crate::memory::{Memory, bounded};
 use crate::{Address, Error};
 
+const WHAT: &str = "the recorder's table";
+
 /// Room for ten million requests. Without a limit, pointers that repeat could multiply the work.
 const MOST_BYTES: usize = 1 << 31;
 
@@ -38,10 +40,18 @@ pub(super) fn corrupt(what: &'static str, address: Address) -> Error {
     }
 }
 
+/// See [`super::count_events`].
+pub(super) fn count_events(memory: Memory, address: Address) -> Option<u64> {
+    let fetched = Cell::new(0);
+    let source = Source { memory, fetched };
+    let table: Table = source.record(WHAT, address).ok()?;
+    let communication: Communication = source.record(WHAT, table.communication).ok()?;
+    (table.version == VERSION).then_some(communication.events)
+}
+
 impl<'a> Reader<'a> {
     /// `None` if the recorder has seen no call.
     pub fn open(memory: Memory<'a>, address: Address) -> Result<Option<Self>> {
-        const WHAT: &str = "the recorder's table";
         let source = Source {
             memory,
             fetched: Cell::new(0),

@@ -1,0 +1,377 @@
+//! One command across nodes: through a real sshd, and through real Slurm.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+
+use mpiscope_tests::{
+    Background, Cluster, Finished, Mpi, acquire, as_mpir_client, lines_after, product, wait_for,
+};
+use serde_json::{Value, json};
+
+/// As `on_mpis!`, for tests that need root as well.
+macro_rules! on_cluster {
+    ($test:ident: $($mpi:ident),+) => {
+        mod $test {$(
+            #[test]
+            #[cfg_attr(not(feature = "cluster"), ignore = "needs root, and what tests/run installs")]
+            fn $mpi() {
+                super::$test(&super::Cluster::new(), super::Mpi::named(stringify!($mpi)));
+            }
+        )+}
+    };
+}
+
+/// A launch of across.c that has started all four ranks.
+struct Job {
+    launcher: Background,
+    pid: String,
+    /// `RANK HOST PID` of each rank.
+    places: Vec<String>,
+}
+
+fn command(cluster: &Cluster, mpi: Mpi, before: &[&str], launcher: &[String]) -> Command {
+    let mut command = cluster.command_for(mpi, "env");
+    if !before.is_empty() {
+        command.arg(product("mpiscope")).args(before);
+    }
+    command.args(launcher);
+    command
+}
+
+fn start(command: &mut Command, mpi: Mpi, scenario: &str) -> Job {
+    let mut launcher = Background::start(command.arg(mpi.compile("across.c")).arg(scenario));
+    let mut places = launcher.lines("I am ", 4);
+    places.sort();
+    let pid = launcher.pid().to_string();
+    Job {
+        launcher,
+        pid,
+        places,
+    }
+}
+
+fn through_ssh(cluster: &Cluster, mpi: Mpi, scenario: &str) -> Job {
+    start(
+        &mut command(cluster, mpi, &[], &Cluster::launcher(mpi)),
+        mpi,
+        scenario,
+    )
+}
+
+fn why(cluster: &Cluster, arguments: &[&str]) -> Value {
+    cluster
+        .mpiscope(&[&["why", "--format", "json"], arguments].concat())
+        .json()
+}
+
+/// Ranks announce themselves just before they block, so the first answer may be an earlier one.
+#[track_caller]
+fn deadlock(cluster: &Cluster, arguments: &[&str], kind: &str, ranks: &[u32]) -> Value {
+    let report = wait_for(|| {
+        let report = why(cluster, arguments);
+        if report["verdict"] == "deadlock" {
+            Ok(report)
+        } else {
+            Err(report.to_string())
+        }
+    });
+    let mut findings = report["findings"].as_array().unwrap().iter();
+    let found = findings.any(|it| it["kind"] == kind && it["ranks"] == json!(ranks));
+    assert!(found, "{report}");
+    report
+}
+
+/// `RANK HOST PID` of each rank that `ps` places.
+fn places(cluster: &Cluster, arguments: &[&str]) -> Vec<String> {
+    let listing = cluster
+        .mpiscope(&[&["ps", "--format", "json"], arguments].concat())
+        .json();
+    let ranks = listing["jobs"][0]["ranks"].as_array().unwrap().iter();
+    let place = |rank: &Value| {
+        Some(format!(
+            "{} {} {}",
+            rank["rank"],
+            rank["host"].as_str()?,
+            rank["pid"]
+        ))
+    };
+    ranks.filter_map(place).collect()
+}
+
+fn assert_nothing_is_left(cluster: &Cluster, ssh_clients: usize) {
+    wait_for(|| {
+        let machines = cluster.nodes.iter().chain([&cluster.head]);
+        let all = Vec::from_iter(machines.flat_map(Cluster::processes));
+        let is_left = |it: &String| it.starts_with(['T', 't']) || it.ends_with(" mpiscope");
+        let clients = all.iter().filter(|it| it.ends_with(" ssh")).count();
+        (!all.iter().any(is_left) && clients <= ssh_clients)
+            .then_some(())
+            .ok_or(format!("{all:?}"))
+    });
+}
+
+fn a_launchers_pid_leads_to_a_ring_of_strangers(cluster: &Cluster, mpi: Mpi) {
+    let job = through_ssh(cluster, mpi, "ring");
+    let report = deadlock(cluster, &[&job.pid], "cycle", &[0, 1, 2, 3]);
+    assert_eq!(report["evidence"], "counted");
+    for rank in 0..4 {
+        assert_eq!(
+            report["ranks"][rank]["waits_for"],
+            json!([(rank + 1) % 4]),
+            "{report}"
+        );
+    }
+    assert_eq!(places(cluster, &[&job.pid]), job.places);
+    // The only launcher here is the job, though none of its ranks is here.
+    assert_eq!(places(cluster, &[]), job.places);
+
+    for (node, file) in cluster.nodes.iter().zip(["n1.gz", "n2.gz"]) {
+        let path = cluster.head.directory().join(file);
+        node.mpiscope(&["snapshot", "--local", "-o", path.to_str().unwrap()])
+            .success();
+    }
+    assert_eq!(why(cluster, &["n1.gz", "n2.gz"])["verdict"], "deadlock");
+}
+on_cluster!(a_launchers_pid_leads_to_a_ring_of_strangers: openmpi_4_1_6, openmpi_5_0_11);
+
+fn a_rank_is_missed_in_a_hierarchical_collective(cluster: &Cluster, mpi: Mpi) {
+    let mut launch = command(cluster, mpi, &[], &Cluster::launcher(mpi));
+    let job = start(
+        launch.env("OMPI_MCA_coll_han_priority", "100"),
+        mpi,
+        "collective",
+    );
+    let report = deadlock(cluster, &[&job.pid], "absent_from_collective", &[3]).to_string();
+    assert!(
+        report.contains("MPI_Allreduce on MPI_COMM_WORLD"),
+        "{report}"
+    );
+    cluster
+        .mpiscope(&["snapshot", &job.pid, "-o", "all.gz"])
+        .success();
+    let unpacked = Finished::run(cluster.command("zcat").arg("all.gz")).success();
+    assert!(
+        unpacked.contains("mca_coll_han_allreduce"),
+        "coll/han was not in use"
+    );
+}
+on_cluster!(a_rank_is_missed_in_a_hierarchical_collective: openmpi_4_1_6, openmpi_5_0_11);
+
+fn a_healthy_job_is_not_accused_however_late_a_node_is(cluster: &Cluster, mpi: Mpi) {
+    let job = through_ssh(cluster, mpi, "healthy");
+    assert_eq!(why(cluster, &[&job.pid])["verdict"], "running");
+    cluster.set_login("n2", "sleep 0.5; run");
+    assert_eq!(
+        why(cluster, &[&job.pid, "--fanout", "1"])["verdict"],
+        "running"
+    );
+}
+on_cluster!(a_healthy_job_is_not_accused_however_late_a_node_is: openmpi_5_0_11);
+
+fn a_failing_node_costs_only_its_own_ranks(cluster: &Cluster, mpi: Mpi) {
+    let job = through_ssh(cluster, mpi, "ring");
+    deadlock(cluster, &[&job.pid], "cycle", &[0, 1, 2, 3]);
+    cluster.set_login(
+        "n2",
+        r"printf 'Welcome\n\037\213 quota: 3'; echo warning >&2; run; echo bye",
+    );
+    deadlock(cluster, &[&job.pid], "cycle", &[0, 1, 2, 3]);
+
+    let blames = |timeout: &str, cause: &str| {
+        let text = cluster
+            .mpiscope(&["why", &job.pid, "--timeout", timeout])
+            .success();
+        assert!(
+            !text.contains("Deadlock") && text.contains("ranks 2-3"),
+            "{text}"
+        );
+        assert!(
+            text.contains("MPI_Recv") && text.contains(&format!("n2: {cause}")),
+            "{text}"
+        );
+    };
+    let directory = product("").display().to_string();
+    let without_binary =
+        format!("unshare -m sh -c \"mount -t tmpfs none {directory}; $SSH_ORIGINAL_COMMAND\"");
+    let without_binary = without_binary.replace("$SSH", "eval \\$SSH");
+    for (login, cause) in [
+        (
+            &*without_binary,
+            &*format!("{directory}mpiscope cannot be run there"),
+        ),
+        ("run | sed '2s/[^ ]*$/0.0.1/'", "it has mpiscope 0.0.1"),
+        ("run | head -c -20", "its answer was cut short"),
+        (
+            "echo 'Access denied by pam_slurm' >&2; exit 1",
+            "mpiscope did not start there: Access denied",
+        ),
+    ] {
+        cluster.set_login("n2", login);
+        blames("60s", cause);
+    }
+
+    // It never answers, and tells us when it has been called.
+    cluster.set_login("n2", "touch called; run | tail -f /dev/null --pid $PPID");
+    blames("8s", "no answer within 4");
+    assert_nothing_is_left(cluster, 2);
+    let called = cluster.head.directory().join("called");
+    std::fs::remove_file(&called).unwrap();
+    let mut interrupted =
+        Background::start(cluster.command(product("mpiscope")).args(["why", &job.pid]));
+    wait_for(|| called.metadata().map_err(|error| error.to_string()));
+    cluster.head.signal(interrupted.pid(), "INT");
+    assert_eq!(interrupted.wait().signal(), Some(libc::SIGINT));
+    assert_nothing_is_left(cluster, 2);
+
+    cluster.set_login("n2", "run");
+    Finished::run(
+        cluster
+            .head
+            .command("ip")
+            .args(["route", "add", "unreachable", "10.77.0.12"]),
+    )
+    .success();
+    blames(
+        "60s",
+        "mpiscope did not start there: ssh: connect to host n2",
+    );
+}
+on_cluster!(a_failing_node_costs_only_its_own_ranks: openmpi_4_1_6);
+
+/// A client that gives up on a stopped prterun crashes it.
+fn a_stopped_launcher_is_left_alone(cluster: &Cluster, mpi: Mpi) {
+    let mut launcher = mpi.launcher(4);
+    cluster.write("nodes", "# the job's\r\nn1 slots=2\r\n\r\nn2 slots=2\r\n");
+    cluster.write("plain", "n1 slots=2\nn2 slots=2\n");
+    launcher.splice(1..1, ["--default-hostfile".into(), "plain".into()]);
+    let job = start(&mut command(cluster, mpi, &[], &launcher), mpi, "tag");
+    cluster.head.signal(job.launcher.pid(), "STOP");
+    let complaint = cluster.mpiscope(&["why", &job.pid]).error();
+    assert!(
+        complaint.contains("it is stopped") && complaint.contains("--hosts"),
+        "{complaint}"
+    );
+    deadlock(
+        cluster,
+        &[&job.pid, "--hostfile", "nodes"],
+        "near_miss",
+        &[0, 2],
+    );
+    cluster.head.signal(job.launcher.pid(), "CONT");
+    assert_eq!(places(cluster, &[&job.pid]), job.places);
+}
+on_cluster!(a_stopped_launcher_is_left_alone: openmpi_5_0_11);
+
+fn hydras_nodes_are_found_or_named(cluster: &Cluster, mpi: Mpi) {
+    let job = through_ssh(cluster, mpi, "ring");
+    assert_eq!(places(cluster, &[&job.pid]), job.places);
+    let stacks = cluster.mpiscope(&["stacks", &job.pid]).success();
+    assert!(
+        stacks.contains("0-3") && stacks.contains("MPI_Recv"),
+        "{stacks}"
+    );
+
+    // From a compute node, where there is no launcher to ask.
+    let shell = cluster.write(
+        "a shell",
+        "#!/bin/sh\necho \"$1\" >>\"$0.log\"; exec ssh \"$@\"\n",
+    );
+    let rsh = format!("'{}'", shell.display());
+    let listing = cluster.nodes[0]
+        .mpiscope(&["ps", "--hosts", "n[1-2]:2,n2", "--rsh", &rsh])
+        .success();
+    assert_eq!(listing.matches(" n2 ").count(), 2, "{listing}");
+    assert_eq!(
+        std::fs::read_to_string(shell.with_extension("log")).unwrap(),
+        "n2\n"
+    );
+}
+on_cluster!(hydras_nodes_are_found_or_named: debian_mpich);
+
+fn run_holds_and_watches_across_nodes(cluster: &Cluster, mpi: Mpi) {
+    let mut gdb = cluster.command_for(mpi, "gdb");
+    as_mpir_client(&mut gdb, &[]).args(Cluster::launcher(mpi));
+    let table = acquire(gdb.arg(mpi.compile("whoami.c")), 4);
+    assert!(
+        table[1].starts_with("1 n1 ") && table[2].starts_with("2 n2 "),
+        "{table:?}"
+    );
+    holds_and_watches(cluster, mpi, &Cluster::launcher(mpi));
+}
+on_cluster!(run_holds_and_watches_across_nodes: openmpi_4_1_6, openmpi_5_0_11);
+
+fn holds_and_watches(cluster: &Cluster, mpi: Mpi, launcher: &[String]) {
+    let mut run = command(
+        cluster,
+        mpi,
+        &["run", "--hold", "--watch", "0.2s", "--"],
+        launcher,
+    );
+    let mut job = Background::start(run.arg(mpi.compile("across.c")).arg("tag"));
+    job.lines("Attach with", 1);
+    let held = places(cluster, &[&job.pid().to_string()]);
+    assert!(!job.output().contains("I am"), "{}", job.output());
+    cluster.head.signal(job.pid(), "USR1");
+    assert_eq!(job.wait().code(), Some(124), "{}", job.output());
+    assert_eq!(lines_after("I am ", &job.output()), held);
+    assert!(job.output().contains("tag 43"), "{}", job.output());
+    wait_for(|| {
+        let all = Vec::from_iter(cluster.nodes.iter().flat_map(Cluster::processes));
+        all.iter()
+            .all(|it| !it.ends_with(" across"))
+            .then_some(())
+            .ok_or(format!("{all:?}"))
+    });
+}
+
+fn slurm_reaches_steps_and_allocations(cluster: &Cluster, mpi: Mpi) {
+    cluster.start_slurm();
+    cluster.set_login("n1", "exit 1");
+    cluster.set_login("n2", "exit 1");
+    let srun = ["srun", "--mpi=pmix", "--nodes=2", "--ntasks=4"].map(String::from);
+    let cancel =
+        |job: &str| Finished::run(cluster.command("scancel").args(["-s", "KILL", job])).success();
+
+    let job = start(&mut command(cluster, mpi, &[], &srun), mpi, "tag");
+    deadlock(cluster, &["--slurm", "1"], "near_miss", &[0, 2]);
+    assert_eq!(places(cluster, &["--slurm", "1.0"]), job.places);
+    assert_eq!(places(cluster, &[&job.pid]), job.places);
+    let listing = cluster.mpiscope(&["ps", "--format", "json"]).json();
+    let ids = Vec::from_iter(
+        listing["slurm"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| &it["id"]),
+    );
+    assert_eq!(ids, ["1", "1.0"]);
+    assert!(
+        cluster
+            .mpiscope(&["why", "--slurm", "1.99"])
+            .error()
+            .contains("no running step 1.99")
+    );
+    cancel("1");
+
+    let mut sbatch = cluster.command_for(mpi, "sbatch");
+    let launch = format!(
+        "{} {} ring",
+        mpi.launcher(4).join(" "),
+        mpi.compile("across.c").display()
+    );
+    Finished::run(sbatch.args(["--nodes=2", "--ntasks=4", "--output=out", "--wrap", &launch]))
+        .success();
+    wait_for(|| {
+        let output =
+            std::fs::read_to_string(cluster.head.directory().join("out")).unwrap_or_default();
+        (lines_after("I am ", &output).len() == 4)
+            .then_some(())
+            .ok_or(output)
+    });
+    deadlock(cluster, &["--slurm", "2"], "cycle", &[0, 1, 2, 3]);
+    assert_eq!(places(cluster, &["--slurm", "2.0"]).len(), 4);
+    cancel("2");
+
+    holds_and_watches(cluster, mpi, &srun);
+}
+on_cluster!(slurm_reaches_steps_and_allocations: openmpi_4_1_6, openmpi_5_0_11);
