@@ -256,6 +256,34 @@ static void spawn(char **argv)
     unmatched_pair(track(merged, "merged"));
 }
 
+/* Under UCX, where rank 0 blocks in MPI_Recv, and rank 1 in MPI_Ssend. */
+static void ucx(void)
+{
+    MPI_Comm handle;
+    MPI_Request request;
+    int piecemeal[5000] = {0};
+    wildcards(duplicate("wildcards"));
+    persistent(duplicate("persistent"));
+    MPI_Comm_split(MPI_COMM_WORLD, 0, -me, &handle);
+    unmatched_pair(track(handle, "reversed"));
+    Comm c = duplicate("large");
+    MPI_Isend(expect(c, (Expected){"send", .peer = c.next, .tag = 1, .count = LARGE}), LARGE, MPI_INT, c.next, 1, c.handle, &request);
+    MPI_Send(piecemeal, 5000, MPI_INT, c.next, 2, c.handle);
+    MPI_Send(piecemeal, 3, MPI_INT, c.next, 3, c.handle);
+    for (int tag = 1; tag <= 3; tag++) arrival(c, tag);
+    if (me != 2) MPI_Ibarrier(c.handle, &request);
+    MPI_Barrier(MPI_COMM_WORLD);
+
+    Expected in = {"receive", .waiter = AWAITED, .peer = 2, .tag = 4, .count = 2};
+    Expected out = {"synchronous send", .waiter = AWAITED, .peer = 0, .tag = 5, .count = 6};
+    void *buffer = me == 2 ? NULL : expect(world, me ? out : in);
+    if (me == 0) expect_message(world, "unexpected message", 1, 5, 6 * sizeof(int));
+    ready();
+    if (me == 0) MPI_Recv(buffer, 2, MPI_INT, 2, 4, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    if (me == 1) MPI_Ssend(buffer, 6, MPI_INT, 0, 5, MPI_COMM_WORLD);
+    pause();
+}
+
 static void many(int communicators, int requests)
 {
     MPI_Request request;
@@ -311,6 +339,7 @@ int main(int argc, char **argv)
     if (IS("strangers")) strangers();
     if (IS("after-collective")) after_collective();
     if (IS("spawn")) spawn(argv);
+    if (IS("ucx")) ucx();
     if (IS("many")) many(atoi(argv[2]), atoi(argv[3]));
     if (IS("life")) {
         ready(), await_file("finalize");

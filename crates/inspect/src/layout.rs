@@ -138,6 +138,11 @@ impl<'a> Placer<'a> {
         }
     }
 
+    /// Whether the debugger has the type.
+    pub fn is_described(&self) -> bool {
+        self.described_size.is_some()
+    }
+
     /// Passes over members that we do not read.
     pub fn skip(&mut self, shapes: &[Shape]) -> &mut Self {
         for shape in shapes {

@@ -194,6 +194,13 @@ impl Record<'_> {
         }
     }
 
+    pub fn into_owned(self) -> Record<'static> {
+        Record {
+            bytes: Cow::Owned(self.bytes.into_owned()),
+            ..self
+        }
+    }
+
     pub fn text(&self, array: Part) -> String {
         text_before_nul(&self.part(array).bytes)
     }

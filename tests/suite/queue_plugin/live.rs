@@ -10,7 +10,7 @@ use mpiscope_abi::debugger::{Debuggee, IMAGE_CALLBACKS, PROCESS_CALLBACKS};
 use mpiscope_abi::sys::{
     mqs_image, mqs_image_callbacks, mqs_no_information, mqs_ok, mqs_process, mqs_process_callbacks,
 };
-use mpiscope_inspect::model::{HiddenPurpose, MpiState};
+use mpiscope_inspect::model::{HiddenPurpose, MpiState, Queue};
 use mpiscope_inspect::{Inspector, Target};
 use mpiscope_tests::{
     Background, Fixture, Metered, Mpi, RECORDED_RELEASES, Recorder, Sandbox, StagedRank,
@@ -266,24 +266,74 @@ fn peers_on_other_nodes(mpi: Mpi) {
 }
 on_mpis!(peers_on_other_nodes: openmpi_4_1_6);
 
+const UCX: [(&str, &str); 3] = [
+    ("OMPI_MCA_pml", "ucx"),
+    ("OMPI_MCA_pml_ucx_tls", "any"),
+    ("OMPI_MCA_pml_ucx_devices", "any"),
+];
+const CM: [(&str, &str); 4] = [
+    ("OMPI_MCA_mtl", "ofi"),
+    ("OMPI_MCA_pml", "cm"),
+    ("OMPI_MCA_mtl_ofi_provider_include", "tcp;ofi_rxm"),
+    ("OMPI_MCA_opal_common_ofi_provider_include", "tcp;ofi_rxm"),
+];
+
+fn ucx_shows_what_is_unmatched(mpi: Mpi) {
+    let scene = Scene::start_with(mpi, 3, 3, &["ucx"], |mpirun, _| {
+        mpirun.envs(UCX).env("UCX_RNDV_THRESH", "100000");
+    });
+    for rank in &scene.ranks {
+        // UCX keeps no count or datatype, and the plugin adds that its list may be incomplete.
+        let without = |lines: &[String], unwanted: &str| -> Vec<String> {
+            let lines = lines
+                .iter()
+                .filter(|line| !line.ends_with("no information"));
+            let pieces = |line: &String| {
+                line.split(" | ")
+                    .filter(|it| !it.contains(unwanted))
+                    .collect::<Vec<_>>()
+                    .join(" | ")
+            };
+            lines.map(pieces).collect()
+        };
+        let truth = without(&rank.truth, " x MPI_");
+        wait_for(|| compare(&truth, &without(&rank.read(ask_plugin)?, "may hold more")));
+    }
+
+    let [receiver, sender] = [0, 1].map(|rank| scene.state(rank));
+    let request = |queue: &Queue| {
+        queue
+            .operations()
+            .unwrap()
+            .iter()
+            .find(|it| it.tag == Some(5))
+            .unwrap()
+            .request
+    };
+    assert_eq!(
+        request(&receiver.communicators[0].unexpected),
+        request(&sender.communicators[0].sends)
+    );
+    assert!(receiver.progress.is_some() && sender.progress.is_some());
+}
+on_mpis!(ucx_shows_what_is_unmatched: openmpi_5_0_11);
+
 fn other_pmls_give_no_information(mpi: Mpi) {
-    let tcp = "tcp;ofi_rxm";
-    let cm = [
-        ("pml", "cm"),
-        ("mtl", "ofi"),
-        ("mtl_ofi_provider_include", tcp),
-        ("opal_common_ofi_provider_include", tcp),
-    ];
-    let ucx = [
-        ("pml", "ucx"),
-        ("pml_ucx_tls", "any"),
-        ("pml_ucx_devices", "any"),
-        ("osc", "^ucx"),
-    ];
-    for settings in [cm, ucx] {
+    for (settings, remedy) in [
+        (CM, "mpiscope run"),
+        (
+            UCX,
+            "debug symbols of libucp, or start the job with `mpiscope run",
+        ),
+    ] {
         let scene = Scene::start_with(mpi, 2, 2, &["strangers"], |mpirun, _| {
-            mpirun.envs(settings.map(|(name, value)| (format!("OMPI_MCA_{name}"), value)));
+            mpirun.envs(settings);
         });
+        let state = scene.ranks[0].read(|target| {
+            let target = Metered::without_types(target);
+            Inspector::new(&target).unwrap().state(&target).unwrap()
+        });
+        assert!(state.limitation.unwrap().contains(remedy));
         let answer =
             wait_for(|| scene.ranks[0].read(|target| ask_plugin(&Metered::without_types(target))));
         let world: Vec<_> = answer

@@ -53,6 +53,15 @@ pub(super) struct ProcessName {
     pub rank: u32,
 }
 
+impl ProcessName {
+    pub fn seen_from(self, own: Self) -> Member {
+        Member {
+            foreign_job: (self.job != own.job).then_some(self.job),
+            rank: self.rank,
+        }
+    }
+}
+
 impl Query<'_> {
     pub fn own_name(&self) -> Result<ProcessName> {
         let read = || {
@@ -97,7 +106,7 @@ impl Query<'_> {
     /// Each entry points to a process or, for a peer never contacted, holds its name and is odd.
     pub fn members(&self, entries: &[Address]) -> Result<Group> {
         let is_pointer = |entry: &Address| entry.0 & 1 == 0;
-        let own_job = self.own_name()?.job;
+        let own = self.own_name()?;
         let mut known = self.processes.borrow_mut();
         let unread = |entry: &&Address| is_pointer(entry) && !known.contains_key(entry);
         let unread = entries.iter().filter(unread).copied().collect();
@@ -108,14 +117,9 @@ impl Query<'_> {
             Ok(())
         })?;
         let member = |entry: &Address| {
-            let name = match known.get(entry) {
-                Some(&name) => name,
-                None => self.name_in_sentinel(entry.0, own_job),
-            };
-            Member {
-                foreign_job: (name.job != own_job).then_some(name.job),
-                rank: name.rank,
-            }
+            let name = known.get(entry).copied();
+            let name = name.unwrap_or_else(|| self.name_in_sentinel(entry.0, own.job));
+            name.seen_from(own)
         };
         Ok(entries.iter().map(member).collect())
     }

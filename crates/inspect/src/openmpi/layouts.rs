@@ -13,6 +13,7 @@ use super::lifecycle::Release;
 use super::ob1::Ob1;
 use super::pool::PoolLayout;
 use super::request::{RequestLayout, StatusLayout};
+use super::ucx::Ucx;
 use crate::Address;
 use crate::error::Result;
 use crate::memory::Memory;
@@ -40,6 +41,8 @@ pub(super) struct Layouts {
     pub request: RequestLayout,
     pub status: StatusLayout,
     pub ob1: Ob1,
+    /// Absent under another PML, or if the debugger does not have UCX's types.
+    pub ucx: Option<Ucx>,
     /// Absent if the component is not loaded.
     pub libnbc: Option<Libnbc>,
 }
@@ -56,6 +59,10 @@ impl Layouts {
     pub fn resolve(memory: Memory, release: Release) -> Result<Self> {
         let build = Build::new(memory, release.series)?;
         Ok(Self {
+            ucx: match &release.pml[..] {
+                "ucx" => Ucx::resolve(&build)?,
+                _ => None,
+            },
             release,
             symbols: Symbols {
                 communicators: memory.symbol("ompi_mpi_communicators")?,

@@ -17,6 +17,7 @@ mod ob1;
 mod pool;
 mod query;
 mod request;
+mod ucx;
 
 use once_cell::sync::OnceCell;
 
@@ -63,23 +64,37 @@ impl OpenMpi {
         let mut table = query.communicators()?;
         query.mark_hidden(&mut table)?;
         query.add_collectives(&mut table)?;
+        let mut progress = None;
         let limitation = if query.uses_ob1()? {
             query.add_ob1_queues(&mut table)?;
             None
+        } else if let Some(ucx) = &query.layouts.ucx {
+            progress = query.add_ucx_queues(ucx, &mut table)?;
+            Some(ucx::PARTIAL.to_owned())
         } else {
-            Some(format!(
-                "Open MPI's `{}` PML leaves its queues to the network library\n\
-                 help: start the job with `mpiscope run -- LAUNCHER...` to record its MPI calls",
-                query.layouts.release.pml
-            ))
+            Some(why_no_queues(&query.layouts.release.pml))
         };
         Ok(MpiState {
             world_rank: Some(WorldRank(query.own_name()?.rank)),
             thread_level: self.lifecycle.thread_level(memory)?,
             creating_communicator: table.creating,
             communicators: table.communicators,
+            progress,
             limitation,
             ..MpiState::new(format!("Open MPI {}", query.layouts.release), phase)
         })
+    }
+}
+
+fn why_no_queues(pml: &str) -> String {
+    const RECORD: &str = "start the job with `mpiscope run -- LAUNCHER...` to record its MPI calls";
+    match pml {
+        "ucx" => format!(
+            "the queues are inside UCX, whose types cannot be found\n\
+             help: install the debug symbols of libucp, or {RECORD}"
+        ),
+        _ => format!(
+            "Open MPI's `{pml}` PML leaves its queues to the network library\nhelp: {RECORD}"
+        ),
     }
 }

@@ -44,7 +44,7 @@ impl<'a> Query<'a> {
 pub(super) struct Memo<T>(RefCell<FxHashMap<Address, T>>);
 
 impl<T: Clone> Memo<T> {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self(RefCell::default())
     }
 

@@ -28,7 +28,8 @@ layout! {
         completion: Field<Address> = "req_complete",
         state: Field<i32> = "req_state",
         persistent: Field<bool> = "req_persistent",
-        [INT, build.pointer.times(5)]
+        [INT, build.pointer.times(4)]
+        callback_data: Field<Address> = "req_complete_cb_data",
         communicator: Field<Address> = "req_mpi_object",
         ..[]
     }
