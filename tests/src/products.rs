@@ -20,6 +20,8 @@ fn build() -> PathBuf {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["build", "--quiet", "--workspace", "--exclude"]);
     cargo.arg(env!("CARGO_PKG_NAME")).current_dir(repository());
+    // Asking for examples makes cargo pick features as it does for tests, so nothing builds twice.
+    cargo.args(["--lib", "--bins", "--examples"]);
     if !cfg!(debug_assertions) {
         cargo.arg("--release");
     }

@@ -320,14 +320,14 @@ on_mpis!(ucx_shows_what_is_unmatched: openmpi_5_0_11);
 
 fn other_pmls_give_no_information(mpi: Mpi) {
     for (settings, remedy) in [
-        (CM, "mpiscope run"),
+        (&CM[..], "mpiscope run"),
         (
-            UCX,
+            &UCX[..],
             "debug symbols of libucp, or start the job with `mpiscope run",
         ),
     ] {
         let scene = Scene::start_with(mpi, 2, 2, &["strangers"], |mpirun, _| {
-            mpirun.envs(settings);
+            mpirun.envs(settings.iter().copied());
         });
         let state = scene.ranks[0].read(|target| {
             let target = Metered::without_types(target);
