@@ -167,13 +167,25 @@ impl Record<'_> {
     #[inline]
     pub fn get<T: Scalar>(&self, field: Field<T>) -> T {
         let width = T::width(self.model);
-        let bytes = self.bytes[field.offset..][..width].iter();
-        let shift_in = |bits: u64, &byte: &u8| bits << 8 | u64::from(byte);
-        let bits = match self.model.byte_order {
-            ByteOrder::Big => bytes.fold(0, shift_in),
-            ByteOrder::Little => bytes.rfold(0, shift_in),
+        let bytes = &self.bytes[field.offset..];
+        // Constant widths compile to single loads.
+        let bits = match width {
+            1 => bytes[0].into(),
+            2 => self.bits::<2>(bytes),
+            4 => self.bits::<4>(bytes),
+            _ => self.bits::<8>(bytes),
         };
         T::from_bits(bits, width)
+    }
+
+    #[inline]
+    fn bits<const WIDTH: usize>(&self, bytes: &[u8]) -> u64 {
+        let mut word = [0; 8];
+        word[..WIDTH].copy_from_slice(&bytes[..WIDTH]);
+        match self.model.byte_order {
+            ByteOrder::Little => u64::from_le_bytes(word),
+            ByteOrder::Big => u64::from_be_bytes(word) >> (64 - 8 * WIDTH),
+        }
     }
 
     /// The whole record as an array.

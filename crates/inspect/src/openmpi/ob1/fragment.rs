@@ -33,6 +33,8 @@ mod header {
 
 /// The pool is read whole once this share of it is on the lists, or more.
 const WORTH_SCANNING: usize = 4;
+/// A count is not trusted with more memory than this until the items have been seen.
+const RESERVED_AT_MOST: usize = 1 << 16;
 
 layout! {
     pub(super) struct FragmentLayout = "mca_pml_ob1_recv_frag_t", |build: Build| {
@@ -93,6 +95,7 @@ impl<'a> Fragments<'a> {
         let pool = ob1.fragment_pool.filter(|_| listed > WORTH_SCANNING);
         let pool = pool.and_then(|pool| query.pool(pool, &ob1.fragment.whole).ok()?);
         if let Some(pool) = pool.filter(|pool| listed * WORTH_SCANNING >= pool.allocated) {
+            pooled.reserve(pool.allocated.min(RESERVED_AT_MOST));
             query.scan(&pool, |item| {
                 pooled.insert(item.address, decode(query, item));
                 Ok(())
