@@ -8,6 +8,7 @@ mod harness;
 mod host;
 mod mpir;
 mod queue_plugin;
+mod recorder;
 mod run;
 mod watch;
 mod why;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use mpiscope_inspect::model::{Look, MpiState, Queue, Status, Thread};
+use mpiscope_inspect::model::{Look, MpiState, Owner, Queue, Stack, Status, Thread};
 use mpiscope_inspect::{Address, Inspector};
 use rustc_hash::FxHashSet;
 
@@ -84,6 +84,7 @@ impl Capture {
             let call = thread.stack.call.as_ref();
             held.extend(call.into_iter().flat_map(|call| call.held_requests.clone()));
         }
+        trust_the_recorder(&mut look);
         let pending = look.mpi.iter().flat_map(pending_requests);
         let requests: Vec<_> = pending.filter(|request| held.contains(request)).collect();
         let threads = look.threads.iter_mut();
@@ -106,6 +107,24 @@ pub fn empty_look(time: SystemTime, mpi: Result<MpiState, String>) -> Look {
         io_bytes: None,
         threads: Vec::new(),
         mpi,
+    }
+}
+
+/// A stripped library has no names to know its wait loop by. The recorder says what a call waits
+/// for, so there it is enough that the thread runs MPI's own code.
+fn trust_the_recorder(look: &mut Look) {
+    let recording = look
+        .mpi
+        .as_ref()
+        .ok()
+        .and_then(|state| state.recording.as_ref());
+    if recording.is_some_and(|recording| recording.supplies_queues) {
+        for Stack { frames, call, .. } in look.threads.iter_mut().map(|thread| &mut thread.stack) {
+            let in_mpi = frames
+                .first()
+                .is_some_and(|frame| frame.owner == Owner::Mpi);
+            call.iter_mut().for_each(|call| call.idle |= in_mpi);
+        }
     }
 }
 

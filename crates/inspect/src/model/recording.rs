@@ -40,7 +40,7 @@ pub struct RecordedCall {
     /// The collective that it is, or the non-blocking ones that it waits for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub collectives: Vec<AwaitedCollective>,
-    /// Something else that it waits for, which the recorder cannot follow.
+    /// Why the recorder cannot say all that it waits for, if it cannot.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unmodelled: Option<String>,
 }

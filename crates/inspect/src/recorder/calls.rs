@@ -12,6 +12,10 @@ use crate::model::{
     Queue, RecordedCall, Returns, Status, Waiter,
 };
 
+fn unfollowed(what: &str) -> Option<String> {
+    Some(format!("the recorder cannot tell whom {what} waits for"))
+}
+
 impl Reader<'_> {
     /// Fills the scopes' queues, and describes the call of each thread that is inside MPI.
     pub fn calls_and_queues(
@@ -52,7 +56,7 @@ impl Reader<'_> {
             };
             match awaits {
                 Awaits::Nothing => {}
-                Awaits::Unmodelled => call.unmodelled = Some(call.function.clone()),
+                Awaits::Unmodelled => call.unmodelled = unfollowed(&call.function),
                 Awaits::Transfers => {
                     let transfers = self.array::<Transfer>("a recorded call", awaited)?;
                     blocking.extend(transfers.into_iter().map(|transfer| (transfer, frame)));
@@ -66,7 +70,7 @@ impl Reader<'_> {
                     handles.retain(|&handle| handle != self.registry.constants.request_null);
                     for handle in handles {
                         let Some(index) = unclaimed.get_mut(&handle).and_then(Vec::pop) else {
-                            call.unmodelled = Some("a request that it did not see made".to_owned());
+                            call.unmodelled = unfollowed("a request that it did not see made");
                             continue;
                         };
                         waiters[index] = Waiter::Call(frame);
@@ -97,10 +101,10 @@ impl Reader<'_> {
         match request.transfer.kind {
             _ if request.flags & Request::INACTIVE != 0 => {}
             _ if request.flags & Request::CANCELLING != 0 => {
-                call.unmodelled = Some("a request that is being cancelled".to_owned());
+                call.unmodelled = unfollowed("a request that is being cancelled");
             }
             Kind::Unmodelled => {
-                call.unmodelled = Some(format!(
+                call.unmodelled = unfollowed(&format!(
                     "a request from {}",
                     self.function(request.function)?
                 ));
@@ -123,7 +127,7 @@ impl Reader<'_> {
                 ledger: scope.serial,
                 collective,
             }),
-            None => call.unmodelled = Some(collective.function),
+            None => call.unmodelled = unfollowed(&collective.function),
         }
         Ok(())
     }

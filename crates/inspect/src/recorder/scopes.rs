@@ -198,7 +198,9 @@ impl Reader<'_> {
             collectives: scope.collectives,
             recent: recent.collect::<Result<_>>()?,
             traffic,
-            unmodelled: unmodelled.map(str::to_owned),
+            unmodelled: unmodelled.map(|why| {
+                format!("the recorder's counts on its communicator cannot be trusted: {why}")
+            }),
         })
     }
 

@@ -10,6 +10,7 @@ use mpiscope_inspect::model::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::recorded::Ledgers;
 use crate::describe::Whom;
 use crate::snapshot::latest;
 use crate::{RankSet, Snapshot};
@@ -73,6 +74,7 @@ impl Link {
 /// An index of the latest look at every rank.
 pub struct Directory<'a> {
     pub snapshot: &'a Snapshot,
+    pub ledgers: Ledgers<'a>,
     /// For each listed rank, its views in order of id.
     views: Vec<Vec<View<'a>>>,
     /// For each communicator, how many members count its messages.
@@ -90,6 +92,7 @@ impl<'a> Directory<'a> {
     pub fn of(snapshot: &'a Snapshot) -> Self {
         let mut directory = Self {
             snapshot,
+            ledgers: Ledgers::default(),
             views: Vec::with_capacity(snapshot.ranks().len()),
             counting: Vec::new(),
             in_flight: FxHashMap::default(),
@@ -101,6 +104,7 @@ impl<'a> Directory<'a> {
         for rank in 0..directory.views.len() {
             for index in 0..directory.views[rank].len() {
                 let view = directory.views[rank][index];
+                directory.ledgers.add(view);
                 directory.find_messages_in_flight(view);
                 directory.trace_unexpected(view);
             }
@@ -131,7 +135,9 @@ impl<'a> Directory<'a> {
                     communicator,
                 }
             };
-            let mut views: Vec<_> = communicators.iter().map(identify).collect();
+            let recording = state.and_then(|state| state.recording.as_ref());
+            let others = recording.map_or(&[][..], |recording| &recording.others);
+            let mut views: Vec<_> = communicators.iter().chain(others).map(identify).collect();
             views.sort_by_key(|view| view.id);
             self.views.push(views);
         }
@@ -192,6 +198,17 @@ impl<'a> Directory<'a> {
         let views = self.views(rank);
         let index = views.binary_search_by_key(&id, |view| view.id).ok()?;
         Some(views[index])
+    }
+
+    /// A rank's view of the communicator, window or file that has this ledger.
+    pub fn keeper(&self, rank: WorldRank, ledger: u64) -> Option<View<'a>> {
+        let mut views = self.views(rank).iter().copied();
+        views.find(|view| {
+            view.communicator
+                .ledger
+                .as_ref()
+                .is_some_and(|kept| kept.id == ledger)
+        })
     }
 
     /// One of the queues on all of a rank's communicators, without the library's own traffic.

@@ -10,6 +10,7 @@ mod findings;
 mod motion;
 pub(crate) mod needs;
 pub(crate) mod parties;
+pub(crate) mod recorded;
 mod release;
 pub(crate) mod standing;
 mod verdict;

@@ -15,10 +15,12 @@ pub fn progress(state: &MpiState) -> Option<u64> {
 /// sending to one that is deadlocked.
 pub fn communicated(earlier: &MpiState, latest: &MpiState) -> bool {
     let mut pairs = earlier.communicators.iter().zip(&latest.communicators);
+    // The recorder's count tells all, and its queues also change with what is inferred.
+    let recorded = latest.recording.as_ref().is_some_and(|r| r.supplies_queues);
     earlier.phase != latest.phase
         || progress(earlier) != progress(latest)
         || earlier.communicators.len() != latest.communicators.len()
-        || pairs.any(|(earlier, latest)| was_used(earlier, latest))
+        || !recorded && pairs.any(|(earlier, latest)| was_used(earlier, latest))
 }
 
 fn was_used(earlier: &Communicator, latest: &Communicator) -> bool {

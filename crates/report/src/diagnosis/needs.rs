@@ -8,6 +8,7 @@ use mpiscope_inspect::model::{
 };
 
 use super::directory::{Directory, View};
+use super::recorded::Place;
 use crate::RankSet;
 use crate::describe::{Outline, Whom, is_send};
 
@@ -16,7 +17,7 @@ use crate::describe::{Outline, Whom, is_send};
 pub const SILENCE: Duration = Duration::from_secs(3);
 
 /// A transfer has stalled when it takes this much longer than its size explains.
-const STALL: Duration = Duration::from_secs(5);
+pub const STALL: Duration = Duration::from_secs(5);
 
 /// The slowest that a healthy transfer is taken to be, in bytes a second.
 const SLOWEST_TRANSFER: u64 = 10 << 20;
@@ -51,6 +52,8 @@ pub struct Collective<'a> {
     pub number: Option<i64>,
     /// Whether no member can leave it before all have entered.
     pub needs_everyone: bool,
+    /// Its number and root, where it was recorded.
+    pub place: Option<Place>,
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +62,8 @@ pub enum Supplier {
     Rank(WorldRank),
     /// Any one of these ranks. Sharing the set keeps the graph linear in the number of ranks.
     AnyOf(Rc<RankSet>),
+    /// Every one of these ranks. A set is shared by suppliers of one kind only.
+    AllOf(Rc<RankSet>),
     /// A rank's non-blocking collectives, which advance even while it is blocked.
     Background(WorldRank),
     /// Nobody new: the data is on its way to or from this peer.
@@ -72,14 +77,14 @@ impl Supplier {
     pub fn rank(&self) -> Option<WorldRank> {
         match self {
             Self::Rank(rank) | Self::Background(rank) | Self::Transit(rank) => Some(*rank),
-            Self::AnyOf(_) | Self::Outsider => None,
+            Self::AnyOf(_) | Self::AllOf(_) | Self::Outsider => None,
         }
     }
 
     /// The set that it names.
     pub fn set(&self) -> Option<&Rc<RankSet>> {
         match self {
-            Self::AnyOf(ranks) => Some(ranks),
+            Self::AnyOf(ranks) | Self::AllOf(ranks) => Some(ranks),
             _ => None,
         }
     }
@@ -159,6 +164,7 @@ impl<'a> Need<'a> {
             function: None,
             number: Some(started.tag.into()),
             needs_everyone: false,
+            place: None,
         };
         let steps = (steps.iter()).map(|step| Self::operation(directory, view, step));
         Self::collective(directory.outermost(view), collective, steps)

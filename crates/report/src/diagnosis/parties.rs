@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::directory::{CommunicatorId, Directory, View};
 use super::needs::{Collective, Need, Subject, Supplier};
+use super::recorded::Attendance;
 use super::standing::{Standing, State};
 use crate::RankSet;
 use crate::describe::Name;
@@ -154,6 +155,15 @@ impl Roll {
         standings: &[Standing],
     ) -> RankSet {
         let communicator = party.view.communicator;
+        if let Some((function, place)) = party.collective.function.zip(party.collective.place)
+            && let Some(attendance) = Attendance::of(directory, party.view, function, place)
+            && communicator
+                .ledger
+                .as_ref()
+                .is_some_and(|ledger| ledger.unmodelled.is_none())
+        {
+            return attendance.missing.clone();
+        }
         if party.collective.needs_everyone {
             let groups = [
                 Some(&communicator.group),

@@ -106,8 +106,10 @@ impl<'s> Release<'s> {
             self.edges.push((FREE, node));
         }
         for supplier in &need.suppliers {
-            if let (Supplier::AnyOf(ranks), None) = (supplier, self.node(supplier)) {
-                self.add_shared(ranks, 1);
+            match (supplier, self.node(supplier)) {
+                (Supplier::AnyOf(ranks), None) => self.add_shared(ranks, 1),
+                (Supplier::AllOf(ranks), None) => self.add_shared(ranks, ranks.len() as u32),
+                _ => {}
             }
             self.edges
                 .extend(self.node(supplier).map(|from| (from, node)));
@@ -134,7 +136,9 @@ impl<'s> Release<'s> {
         Some(match supplier {
             Supplier::Rank(rank) => listed(*rank).unwrap_or(FREE),
             Supplier::Background(rank) => listed(*rank).map_or(FREE, |node| node + 1),
-            Supplier::AnyOf(ranks) => *self.shared.get(&Rc::as_ptr(ranks))?,
+            Supplier::AnyOf(ranks) | Supplier::AllOf(ranks) => {
+                *self.shared.get(&Rc::as_ptr(ranks))?
+            }
             Supplier::Transit(_) | Supplier::Outsider => FREE,
         })
     }

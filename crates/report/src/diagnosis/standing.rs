@@ -63,6 +63,8 @@ pub enum Doubt<'a> {
     Unreadable(&'a str),
     /// Its call waits for something that is on no queue.
     Traceless,
+    /// The recorder cannot follow what it waits for, for this reason.
+    Unmodelled(&'a str),
     /// Nothing would show if it communicated between the looks.
     Uncounted,
     /// It got no processor time between the looks.

@@ -106,7 +106,10 @@ fn general_evidence(scene: &Scene) -> Evidence {
     let communicators = (scene.snapshot().states(&all)).flat_map(|(_, state)| &state.communicators);
     if scene.standings.iter().all(|s| s.watched.is_none()) {
         Evidence::SingleLook
-    } else if communicators.into_iter().any(|c| c.channels.is_some()) {
+    } else if communicators
+        .into_iter()
+        .any(|c| c.channels.is_some() || c.ledger.is_some())
+    {
         Evidence::Counted
     } else {
         Evidence::Silence

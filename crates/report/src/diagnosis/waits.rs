@@ -2,14 +2,16 @@
 
 use mpiscope_inspect::Address;
 use mpiscope_inspect::model::{
-    CollectiveStep, HiddenPurpose, Look, MpiCall, NonblockingCollective, Operation, OperationKind,
-    Queue, Status, Thread, Waiter, WorldRank,
+    AwaitedCollective, CollectiveStep, HiddenPurpose, Look, MpiCall, NonblockingCollective,
+    Operation, OperationKind, Queue, RecordedCall, Recording, Returns, Status, Thread, Waiter,
+    WorldRank,
 };
 use rustc_hash::FxHashMap;
 
 use super::calls::Call;
 use super::directory::{Directory, View};
 use super::needs::{Collective, Need, SILENCE};
+use super::recorded::{self, Place};
 use super::standing::Doubt;
 use crate::describe::is_send;
 
@@ -54,7 +56,8 @@ pub struct Unfinished<'a, 'd> {
 impl<'a, 'd> Unfinished<'a, 'd> {
     pub fn of(directory: &'d Directory<'a>, rank: WorldRank, look: &'a Look) -> Self {
         let (mut operations, mut collectives) = (Vec::new(), Vec::new());
-        for &view in directory.views(rank) {
+        let recorded = recording(look).is_some_and(|recording| recording.supplies_queues);
+        for &view in directory.views(rank).iter().filter(|_| !recorded) {
             let mut steps: FxHashMap<_, Vec<_>> = FxHashMap::default();
             for operation in view.sends().iter().chain(view.receives()) {
                 let undelivered =
@@ -87,6 +90,45 @@ impl<'a, 'd> Unfinished<'a, 'd> {
 
     /// What a thread in a blocking call waits for.
     pub fn wait(&self, thread: &'a Thread, call: &'a MpiCall) -> Result<Wait<'a>, Doubt<'a>> {
+        let Some(recorded) = self.recorded_call(thread, call) else {
+            return self.seen_wait(thread, call);
+        };
+        let from_record = || recorded::wait(self.directory, self.rank, thread, recorded);
+        if recording(self.look).is_some_and(|recording| recording.supplies_queues) {
+            return from_record();
+        }
+        // Some collectives leave no trace in the library's queues.
+        let is_this =
+            |awaited: &AwaitedCollective| awaited.collective.function == recorded.function;
+        match self.seen_wait(thread, call) {
+            Err(Doubt::Traceless) if recorded.collectives.iter().any(is_this) => from_record(),
+            seen => seen,
+        }
+    }
+
+    /// The recorder's account of a thread's call, if that may wait for other ranks.
+    fn recorded_call(&self, thread: &Thread, call: &MpiCall) -> Option<&'a RecordedCall> {
+        recording(self.look)?.calls.iter().find(|recorded| {
+            recorded.returns != Returns::Unaided
+                && self.is_waiter(thread, Waiter::Call(recorded.id))
+                && call
+                    .name
+                    .as_ref()
+                    .is_none_or(|name| name.trim_end_matches("_c") == recorded.function)
+        })
+    }
+
+    /// The number and root of the blocking collective that a thread is in, if it was recorded.
+    fn place(&self, thread: &Thread, call: &MpiCall) -> Option<Place> {
+        let awaited = self.recorded_call(thread, call)?.collectives.first()?;
+        Some(Place::of(
+            self.directory.keeper(self.rank, awaited.ledger)?,
+            &awaited.collective,
+        ))
+    }
+
+    /// What the library's own queues show it to wait for.
+    fn seen_wait(&self, thread: &'a Thread, call: &'a MpiCall) -> Result<Wait<'a>, Doubt<'a>> {
         let marked = || self.needs(call, |waiter, _| self.is_waiter(thread, waiter));
         let (mode, needs) = match Call::named(call.name.as_deref()) {
             Call::Collective { needs_everyone } => {
@@ -94,6 +136,7 @@ impl<'a, 'd> Unfinished<'a, 'd> {
                     function: call.name.as_deref(),
                     number: None,
                     needs_everyone,
+                    place: self.place(thread, call),
                 };
                 (
                     Mode::All,
@@ -229,6 +272,10 @@ impl<'a, 'd> Unfinished<'a, 'd> {
         let view = self.directory.outermost(view);
         Some(Need::collective(view, collective, needs))
     }
+}
+
+fn recording(look: &Look) -> Option<&Recording> {
+    look.mpi.as_ref().ok()?.recording.as_ref()
 }
 
 fn distrust(need: &mut Need) {

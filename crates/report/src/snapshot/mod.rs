@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use format::{VERSION, schema};
 pub use read::ReadError;
 
+use crate::diagnosis::recorded;
 use crate::{RankSet, alike};
 
 /// Why there is nothing to say of a rank that a snapshot leaves out.
@@ -63,6 +64,8 @@ pub enum MergeError {
 
 impl Snapshot {
     /// Takes ranks in any order. Of two reports on one rank, it keeps the one that says more.
+    ///
+    /// Where the recorder supplies the queues, it adds what their counts show together.
     pub fn new(mut job: Job, mut ranks: Vec<Rank>) -> Self {
         ranks.retain(|rank| rank.rank.0 < Group::MAX_SIZE);
         ranks.sort_by_key(|rank| {
@@ -76,7 +79,9 @@ impl Snapshot {
         ranks.dedup_by_key(|rank| rank.rank);
         let listed = ranks.last().map_or(0, |last| last.rank.0 + 1);
         job.size = job.size.clamp(listed, Group::MAX_SIZE);
-        Self { job, ranks }
+        let mut snapshot = Self { job, ranks };
+        recorded::infer(&snapshot).apply(&mut snapshot.ranks);
+        snapshot
     }
 
     /// Joins snapshots of different nodes of one job.

@@ -53,7 +53,7 @@ impl<'r, 'a> Why<'r, 'a> {
 
 fn explain(doubt: Doubt<'_>) -> &str {
     match doubt {
-        Doubt::Unreadable(reason) => reason,
+        Doubt::Unreadable(reason) | Doubt::Unmodelled(reason) => reason,
         Doubt::Traceless => {
             "what the call waits for is on no queue\n\
              help: start the job with `mpiscope run`, which records the arguments of calls"

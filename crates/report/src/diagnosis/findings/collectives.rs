@@ -5,11 +5,14 @@ use mpiscope_inspect::model::{CollectiveStep, WorldRank};
 use super::{Finding, Kind, subject, whereabouts};
 use crate::diagnosis::Scene;
 use crate::diagnosis::parties::Party;
+use crate::diagnosis::recorded::{Place, differing_call};
 use crate::text::list;
 use crate::{RankSet, alike};
 
 const SAME_ORDER: &str =
     "Every member of a communicator must call the same collectives, in the same order.";
+
+const SAME_ROOT: &str = "Every member must name the same root, as a rank in that communicator.";
 
 /// How many different collectives or places one sentence names.
 const MOST_NAMED: usize = 3;
@@ -17,6 +20,9 @@ const MOST_NAMED: usize = 3;
 /// Explains why `absent`, some of a party's missing members, are not in it.
 pub fn absence(scene: &Scene, party: &Party, absent: RankSet) -> Finding {
     let others = subject(&party.waiting, "is", "are");
+    if let Some(finding) = other_call(scene, party, &absent) {
+        return finding;
+    }
     if let Some((rank, step)) = stray_step(scene, party, &absent) {
         let step = format!("{step:?}").to_lowercase();
         return Finding {
@@ -44,6 +50,39 @@ pub fn absence(scene: &Scene, party: &Party, absent: RankSet) -> Finding {
     }
 }
 
+/// A collective that the recorder saw absent members begin in this one's place, and leave.
+fn other_call(scene: &Scene, party: &Party, absent: &RankSet) -> Option<Finding> {
+    let (function, place) = (party.function(), party.collective.place?);
+    let call_of = |rank| {
+        let member = scene.directory.view(rank, party.view.id)?;
+        let theirs = differing_call(member, function, place)?;
+        Some((rank, (&*theirs.function, Place::of(member, theirs).root)))
+    };
+    let (ranks, (other, root)) = alike(absent.iter().filter_map(call_of))
+        .into_iter()
+        .next()?;
+    let by_root = other == function;
+    let summary = format!(
+        "{} in {party}{}, but {} called {other}{} instead",
+        subject(&party.waiting, "is", "are"),
+        with_root(place.root.filter(|_| by_root)),
+        ranks.label(),
+        with_root(root.filter(|_| by_root)),
+    );
+    let hint = if by_root { SAME_ROOT } else { SAME_ORDER };
+    Some(Finding {
+        kind: Kind::CollectiveMismatch,
+        ranks,
+        summary,
+        hint,
+    })
+}
+
+fn with_root(root: Option<WorldRank>) -> String {
+    root.map(|root| format!(" with rank {root} as root"))
+        .unwrap_or_default()
+}
+
 /// A message of some other blocking collective, which an absent member has sent to a present one.
 fn stray_step(
     scene: &Scene,
@@ -68,11 +107,16 @@ pub fn mismatch(parties: &[&Party]) -> Finding {
     let one_object = parties
         .windows(2)
         .all(|two| two[0].view.id == two[1].view.id);
+    let root = |party: &Party| party.collective.place.and_then(|place| place.root);
+    let by_root = one_object
+        && (parties.windows(2))
+            .all(|two| two[0].function() == two[1].function() && root(two[0]) != root(two[1]));
     let clause = |party: &&Party| match one_object {
         true => format!(
-            "{} in {}",
+            "{} in {}{}",
             subject(&party.waiting, "is", "are"),
-            party.function()
+            party.function(),
+            with_root(root(party).filter(|_| by_root)),
         ),
         false => format!("{} in {party}", subject(&party.waiting, "is", "are")),
     };
@@ -89,6 +133,7 @@ pub fn mismatch(parties: &[&Party]) -> Finding {
         ranks: minority(parties.iter().map(|party| &party.waiting).collect()),
         summary,
         hint: match one_object {
+            true if by_root => SAME_ROOT,
             true => SAME_ORDER,
             false => {
                 "Ranks must pass the same communicator, and use shared ones in the same order."

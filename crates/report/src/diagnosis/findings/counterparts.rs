@@ -88,7 +88,9 @@ impl<'a> NearMiss<'a> {
             scene
                 .directory
                 .own_operations(view.rank, View::unexpected)
-                .filter(|(_, message)| message.kind == OperationKind::Message)
+                .filter(|(_, message)| {
+                    message.kind == OperationKind::Message && message.tag.is_some()
+                })
                 .filter_map(|found| Self::between(receive, incoming(found)?))
                 .collect()
         };
