@@ -19,7 +19,7 @@ pub struct JobArgs {
     job: Vec<PathBuf>,
     /// Look for a core file's program and libraries under this directory
     #[arg(long, value_name = "DIR")]
-    sysroot: Option<PathBuf>,
+    pub sysroot: Option<PathBuf>,
     #[command(flatten)]
     pub nodes: Nodes,
 }

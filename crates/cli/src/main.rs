@@ -9,6 +9,7 @@ mod install;
 mod job;
 mod output;
 mod patience;
+mod profile;
 mod ps;
 mod queues;
 mod run;
@@ -42,6 +43,7 @@ enum Command {
     Why(why::Args),
     Queues(queues::Args),
     Stacks(stacks::Args),
+    Profile(profile::Args),
     Ps(ps::Args),
     Snapshot(snapshot::Args),
     Run(run::Args),
@@ -59,6 +61,7 @@ fn main() -> ExitCode {
         Command::Why(args) => args.run(),
         Command::Queues(args) => args.run(),
         Command::Stacks(args) => args.run(),
+        Command::Profile(args) => args.run(),
         Command::Ps(args) => args.run(),
         Command::Snapshot(args) => args.run(),
         Command::Run(args) => args.run(),

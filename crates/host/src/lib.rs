@@ -3,6 +3,7 @@
 //! A [`Job`] says where each rank is. [`observe`] looks at those ranks, and returns the model.
 
 mod binary;
+mod call_sites;
 mod core_file;
 mod error;
 mod job;
@@ -16,6 +17,7 @@ pub mod remote;
 mod space;
 mod stack;
 
+pub use call_sites::name_call_sites;
 pub use core_file::{Core, CoreProblem};
 pub use error::{Denial, Error};
 pub use job::{Job, Launcher, Member, Place, find_jobs, host_name, is_this_host, mpir_table};

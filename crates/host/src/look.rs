@@ -6,9 +6,10 @@ use mpiscope_inspect::model::{Look, MpiState, Owner, Queue, Stack, Status, Threa
 use mpiscope_inspect::{Address, Inspector};
 use rustc_hash::FxHashSet;
 
-use crate::Wanted;
+use crate::binary::Binary;
 use crate::space::AddressSpace;
 use crate::stack::{ThreadState, Unwound, unwind};
+use crate::{Wanted, call_sites};
 
 /// Reads what is wanted from an address space. Making one does all that needs no stop.
 pub struct Reader<'a> {
@@ -21,6 +22,8 @@ pub struct Capture {
     pub look: Look,
     /// One for each of the look's threads.
     stacks: Vec<Unwound>,
+    /// One for each module in the look's profile.
+    binaries: Vec<Option<&'static Binary>>,
     /// Whether the stop caught MPI in the middle of a change, so that another may do better.
     pub is_torn: bool,
 }
@@ -47,7 +50,7 @@ impl<'a> Reader<'a> {
             stack_pointer: state.stack_pointer(),
             stack: Default::default(),
         };
-        let look = Look {
+        let mut look = Look {
             threads: threads.iter().map(thread).collect(),
             ..empty_look(time, mpi)
         };
@@ -55,7 +58,12 @@ impl<'a> Reader<'a> {
             .iter()
             .map(|state| unwind(self.space, state))
             .collect();
+        let modules = call_sites::profile_of(&mut look)
+            .into_iter()
+            .flat_map(|profile| &profile.modules);
+        let binaries = modules.map(|module| Some(self.space.loaded_at(module.start.0)?.binary));
         Capture {
+            binaries: binaries.collect(),
             look,
             stacks,
             is_torn,
@@ -76,8 +84,14 @@ impl Capture {
     /// Looks up names and lines, which may be slow, and so waits until the rank runs again.
     pub fn describe(self) -> Look {
         let Self {
-            mut look, stacks, ..
+            mut look,
+            stacks,
+            binaries,
+            ..
         } = self;
+        if let Some(profile) = call_sites::profile_of(&mut look) {
+            call_sites::name(profile, &binaries);
+        }
         let mut held = FxHashSet::default();
         for (index, (thread, unwound)) in look.threads.iter_mut().zip(stacks).enumerate() {
             thread.stack = unwound.describe(index == 0);

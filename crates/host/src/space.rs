@@ -138,7 +138,7 @@ impl AddressSpace {
         Ok(Loaded { binary, bias })
     }
 
-    fn loaded_at(&self, address: u64) -> Option<Loaded> {
+    pub(crate) fn loaded_at(&self, address: u64) -> Option<Loaded> {
         self.load(self.module_at(address)?).ok()
     }
 

@@ -1,11 +1,13 @@
 //! Which binary interface the MPI has, and the values that its `mpi.h` would have supplied.
 
 use std::ffi::{CStr, c_int};
-use std::sync::OnceLock;
+use std::mem::MaybeUninit;
+use std::sync::LazyLock;
 
 use mpiscope_inspect::recorder::table::{Constants, ObjectKind, ThreadLevel};
 
 use crate::library;
+use crate::shared::Shared;
 use crate::trampoline::{Word, out};
 
 /// The three interfaces.
@@ -45,21 +47,25 @@ pub struct Abi {
     predefined: Vec<Word>,
 }
 
-static ABI: OnceLock<Option<Abi>> = OnceLock::new();
+static ABI: Shared<MaybeUninit<Abi>> = Shared::new(MaybeUninit::uninit());
 
 /// The MPI's interface, or `None` if it is not one that we know. Legal before `MPI_Init`.
 pub fn detect() -> Option<&'static Abi> {
-    let identify = || standard().or_else(open_mpi).or_else(mpich);
-    ABI.get_or_init(identify).as_ref()
+    static KNOWN: LazyLock<bool> = LazyLock::new(|| {
+        let found = standard().or_else(open_mpi).or_else(mpich);
+        // SAFETY: nothing reads it before this has finished.
+        found
+            .map(|found| unsafe { (*ABI.get()).write(found) })
+            .is_some()
+    });
+    KNOWN.then(abi)
 }
 
 /// The interface, for code that runs only if [`detect`] has found one.
 #[inline(always)]
 pub fn abi() -> &'static Abi {
-    let found = ABI.get().and_then(Option::as_ref);
-    debug_assert!(found.is_some());
     // SAFETY: with an unknown interface, no handler that records is ever run.
-    unsafe { found.unwrap_unchecked() }
+    unsafe { (*ABI.get()).assume_init_ref() }
 }
 
 fn standard() -> Option<Abi> {

@@ -9,7 +9,7 @@ use mpiscope_inspect::recorder::table::{self, Awaits};
 use crate::abi::{self, abi};
 use crate::function::Entry;
 use crate::profile;
-use crate::recorder::{self, address_of, array_of, publish};
+use crate::recorder::{self, Update, address_of, array_of, publish};
 use crate::thread::{self, Thread};
 use crate::trampoline::{self, Frame, MAX_ARGUMENTS, Word};
 
@@ -18,13 +18,13 @@ pub const SUCCESS: c_int = 0;
 
 /// Defines a [`Handler`](crate::function::Handler) that runs `$body` on the program's own calls.
 macro_rules! handlers {
-    ($($(#[$meta:meta])* $name:ident = $body:expr;)*) => {$(
+    ($($(#[$meta:meta])* $name:ident = |$call:ident| $body:expr;)*) => {$(
         $(#[$meta])*
         pub extern "C-unwind" fn $name(
             frame: *const $crate::trampoline::Frame,
             entry: &'static $crate::function::Entry,
         ) -> std::ffi::c_int {
-            $crate::call::dispatch(frame, entry, $body)
+            $crate::call::dispatch(frame, entry, #[inline(always)] |$call| $body)
         }
     )*};
 }
@@ -37,9 +37,31 @@ pub struct Call {
     /// What was called.
     pub entry: &'static Entry,
     thread: *mut Thread,
+    /// Whether it is known to need neither a lock nor a call site.
+    plain: bool,
 }
 
 impl Call {
+    #[inline(always)]
+    fn new(frame: *const Frame, entry: &'static Entry, plain: bool) -> Self {
+        Self {
+            frame,
+            entry,
+            thread: thread::current(),
+            plain,
+        }
+    }
+
+    /// Begins an update of the recorder.
+    #[inline(always)]
+    pub fn update(self) -> Update {
+        if self.plain {
+            Update::begin(false)
+        } else {
+            recorder::update()
+        }
+    }
+
     /// The argument at `index`.
     #[inline(always)]
     pub fn word(self, index: usize) -> Word {
@@ -56,10 +78,7 @@ impl Call {
     /// The count at `index`. MPI rejects a negative one, so its value here does not matter.
     #[inline(always)]
     pub fn count(self, index: usize) -> u64 {
-        match self.entry.large {
-            true => self.word(index),
-            false => (self.word(index) as u32).into(),
-        }
+        self.word(index) & self.entry.count_mask
     }
 
     /// The handle at `index`, which is not a file.
@@ -118,13 +137,17 @@ impl Call {
     /// Its call site, if sites are kept.
     #[inline(always)]
     pub fn site(self) -> Address {
-        self.thread().record.call.site
+        if self.plain {
+            Address::NULL
+        } else {
+            self.thread().record.call.site
+        }
     }
 
     /// Whether it counts towards a profile.
     #[inline(always)]
     pub fn is_timed(self) -> bool {
-        self.thread().record.call.began != 0
+        !self.plain && self.thread().record.call.began != 0
     }
 }
 
@@ -147,7 +170,7 @@ impl Drop for Inside {
     #[inline(always)]
     fn drop(&mut self) {
         let thread = self.0.thread();
-        if thread.record.call.began != 0 {
+        if self.0.is_timed() {
             profile::end(thread);
         }
         self.0.awaits_nothing();
@@ -156,30 +179,50 @@ impl Drop for Inside {
 }
 
 /// Runs `handler` on a call that the program made, and passes any other straight on.
+///
+/// The handler is compiled twice, and the copy for plain calls has no locks and no profile.
 #[inline(always)]
 pub fn dispatch(
     frame: *const Frame,
     entry: &'static Entry,
     handler: impl FnOnce(Call) -> c_int,
 ) -> c_int {
-    let call = Call {
-        frame,
-        entry,
-        thread: thread::current(),
-    };
+    let call = Call::new(frame, entry, true);
+    if recorder::is_plain()
+        && !call.thread.is_null()
+        && call.thread().record.call.function.is_null()
+    {
+        return enter(call, handler);
+    }
+    dispatch_in_full(frame, entry, handler)
+}
+
+#[inline(never)]
+fn dispatch_in_full(
+    frame: *const Frame,
+    entry: &'static Entry,
+    handler: impl FnOnce(Call) -> c_int,
+) -> c_int {
+    let call = Call::new(frame, entry, false);
     if call.thread.is_null() {
-        return first_call(frame, entry);
+        first_call(frame, entry)
+    } else if !call.thread().record.call.function.is_null() {
+        nested_call(frame, entry)
+    } else {
+        enter(call, handler)
     }
+}
+
+#[inline(always)]
+fn enter(call: Call, handler: impl FnOnce(Call) -> c_int) -> c_int {
     let thread = call.thread();
-    if !thread.record.call.function.is_null() {
-        return nested_call(frame, entry);
-    }
-    thread.record.serial += 1;
-    thread.record.call.frame = address_of(frame);
-    thread.record.call.function = entry.address();
-    if let Some(profiler) = &mut thread.profiler {
+    thread.record.call.frame = address_of(call.frame);
+    thread.record.call.function = call.entry.address();
+    if !call.plain
+        && let Some(profiler) = &mut thread.profiler
+    {
         // SAFETY: the trampoline's frame outlives the call.
-        profiler.begin(&mut thread.record, unsafe { &*frame }, entry);
+        profiler.begin(&mut thread.record, unsafe { &*call.frame }, call.entry);
     }
     let inside = Inside(call);
     handler(inside.0)
@@ -190,12 +233,7 @@ fn first_call(frame: *const Frame, entry: &'static Entry) -> c_int {
     let known = abi::detect().is_some();
     recorder::start(known);
     if !known && !entry.signature.any_abi {
-        return Call {
-            frame,
-            entry,
-            thread: std::ptr::null_mut(),
-        }
-        .forward();
+        return Call::new(frame, entry, false).forward();
     }
     thread::adopt();
     let result = (entry.handler)(frame, entry);
@@ -208,11 +246,7 @@ fn first_call(frame: *const Frame, entry: &'static Entry) -> c_int {
 /// A call from inside another: by MPI itself, by another tool, or by an attribute callback.
 #[cold]
 fn nested_call(frame: *const Frame, entry: &'static Entry) -> c_int {
-    let call = Call {
-        frame,
-        entry,
-        thread: thread::current(),
-    };
+    let call = Call::new(frame, entry, false);
     // A tool passes the program's call on unchanged, but a callback may free another object.
     let is_callback = |(outer, argument): (&Entry, Word)| {
         outer.name != entry.name || (entry.signature.frees.is_some() && argument != call.word(0))

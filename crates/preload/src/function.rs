@@ -32,8 +32,8 @@ pub struct Entry {
     pub name: FunctionName,
     /// The next definition of the exported name: another tool's, or MPI's own.
     pub next: Real<'static>,
-    /// Whether its counts are `MPI_Count`, not `int`.
-    pub large: bool,
+    /// The bits of a word that hold a count: all for `MPI_Count`, and half for `int`.
+    pub count_mask: u64,
     /// What its trampoline calls.
     pub handler: Handler,
     /// What its arguments mean.
@@ -75,7 +75,7 @@ macro_rules! wrappers {
                     concat!("MPI_", stringify!($name)).as_bytes(),
                 ),
                 next: $crate::library::Real::new($crate::function::symbol!($prefix, $symbol)),
-                large: $large,
+                count_mask: if $large { u64::MAX } else { u32::MAX as u64 },
                 handler: $handler,
                 signature: &SIGNATURE,
             };

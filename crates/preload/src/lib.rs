@@ -14,6 +14,7 @@ mod mpi;
 mod mpir;
 mod profile;
 mod recorder;
+mod shared;
 mod signature;
 mod thread;
 mod trampoline;

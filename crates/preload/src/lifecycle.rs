@@ -12,9 +12,9 @@ use crate::{mpi, mpir, profile};
 
 handlers! {
     /// `MPI_Init` and `MPI_Init_thread`.
-    init = start_world;
-    session_init = start_session;
-    finalize = end_world;
+    init = |call| start_world(call);
+    session_init = |call| start_session(call);
+    finalize = |call| end_world(call);
     abort = |call| {
         mpir::before_abort(call.int(1));
         call.forward()

@@ -1,8 +1,6 @@
 //! What the recorder keeps for each thread.
 
-use std::cell::Cell;
 use std::ffi::c_void;
-use std::ptr::null_mut;
 use std::sync::LazyLock;
 
 use mpiscope_inspect::recorder::table;
@@ -10,7 +8,7 @@ use mpiscope_inspect::recorder::table;
 use crate::function::Entry;
 use crate::profile::Profiler;
 use crate::recorder::registry;
-use crate::trampoline::Word;
+use crate::trampoline::{Word, set_thread_word, thread_word};
 
 /// One thread's record. When the thread ends, the next new one takes it over.
 #[derive(Default)]
@@ -28,12 +26,10 @@ pub struct Thread {
     pub statuses: Vec<[u64; 4]>,
 }
 
-thread_local!(static CURRENT: Cell<*mut Thread> = const { Cell::new(null_mut()) });
-
 /// The calling thread's record, or null before its first call.
 #[inline(always)]
 pub fn current() -> *mut Thread {
-    CURRENT.get()
+    thread_word() as *mut Thread
 }
 
 /// Gives the calling thread a record.
@@ -55,12 +51,13 @@ pub fn adopt() {
             libc::pthread_setspecific(key, thread.cast());
         }
     }
-    CURRENT.set(thread);
+    set_thread_word(thread as Word);
 }
 
 /// Gives up the calling thread's record.
 pub fn release() {
-    let thread = CURRENT.replace(null_mut());
+    let thread = current();
+    set_thread_word(0);
     // SAFETY: records are never freed.
     if let Some(ended) = unsafe { thread.as_mut() } {
         ended.record.call = table::Call::default();

@@ -95,3 +95,44 @@ pub unsafe fn call<const N: usize>(address: Word, arguments: [Word; N]) -> c_int
         _ => call_with!(0 1 2 3 4 5 6 7 8 9 10 11 12),
     }
 }
+
+// One word for each thread. `thread_local!` would call the loader on every access; a preloaded
+// library can use the static model instead, for which Rust has no syntax.
+std::arch::global_asm!(
+    ".pushsection .tbss,\"awT\",@nobits",
+    ".globl mpiscope_thread_word",
+    ".hidden mpiscope_thread_word",
+    ".balign 8",
+    "mpiscope_thread_word: .zero 8",
+    ".popsection",
+);
+
+/// The calling thread's word, which starts as 0.
+#[inline(always)]
+pub fn thread_word() -> Word {
+    let word;
+    // SAFETY: it reads this thread's own copy.
+    unsafe {
+        std::arch::asm!(
+            "mov {0}, [rip + mpiscope_thread_word@GOTTPOFF]",
+            "mov {0}, fs:[{0}]",
+            out(reg) word,
+            options(nostack, pure, readonly, preserves_flags),
+        );
+    }
+    word
+}
+
+/// Sets the calling thread's word.
+pub fn set_thread_word(word: Word) {
+    // SAFETY: it writes this thread's own copy.
+    unsafe {
+        std::arch::asm!(
+            "mov {0}, [rip + mpiscope_thread_word@GOTTPOFF]",
+            "mov fs:[{0}], {1}",
+            out(reg) _,
+            in(reg) word,
+            options(nostack, preserves_flags),
+        );
+    }
+}

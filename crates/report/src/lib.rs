@@ -5,6 +5,7 @@
 mod describe;
 pub mod diagnosis;
 pub mod processes;
+pub mod profile;
 pub mod queues;
 mod rank_set;
 pub mod snapshot;

@@ -58,7 +58,8 @@ fn cm(mpi: Mpi) {
     let settings = [
         ("OMPI_MCA_pml", "cm"),
         ("OMPI_MCA_mtl", "ofi"),
-        ("OMPI_MCA_opal_common_ofi_provider_include", "tcp"),
+        ("OMPI_MCA_opal_common_ofi_provider_include", "tcp;ofi_rxm"),
+        ("OMPI_MCA_mtl_ofi_provider_include", "tcp;ofi_rxm"),
     ];
     play(Stage::new(mpi).with(&settings), 6);
 }

@@ -1,6 +1,7 @@
 //! `mpiscope run`.
 
 mod absentees;
+mod figures;
 mod forwarding;
 mod hold;
 mod supervisor;
@@ -35,6 +36,8 @@ pub struct Args {
     /// job and exit with 124
     #[arg(long, value_name = "TIME", value_parser = time::parse)]
     watch: Option<Duration>,
+    #[command(flatten)]
+    wishes: figures::Wishes,
     /// List the ranks and keep them in MPI_Init until Enter or SIGUSR1, so that you can attach
     #[arg(long)]
     hold: bool,
@@ -63,6 +66,7 @@ impl Args {
 
         let mut launch = Launch::new(self.command.clone());
         launch.set(DIRECTORY_VARIABLE, roll_call.directory());
+        let figures = self.wishes.ask(&mut launch, &private);
         let absentees = Absentees::new(launch.programs().map(|(_, path)| path).collect());
         let mut command = launch.into_command(&library);
         if self.hold && Hold::can_hear_enter() {
@@ -85,7 +89,12 @@ impl Args {
         };
         let supervisor = Supervisor::new(launcher, roll_call, absentees, duties);
         match supervisor.run()? {
-            Ending::Launcher(status) => exit_as(status),
+            Ending::Launcher(status) => {
+                if let Some(figures) = figures {
+                    figures.report();
+                }
+                exit_as(status)
+            }
             Ending::Deadlock => Ok(ExitCode::from(ENDED_BY_WATCH)),
         }
     }

@@ -56,6 +56,8 @@ pub enum Identity {
     Vdso,
     /// The start of a file, as a core holds it.
     FirstPage(Vec<u8>),
+    /// A path, and the build id that a profile recorded for it.
+    Build(std::path::PathBuf, String),
 }
 
 impl Binary {

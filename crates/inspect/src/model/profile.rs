@@ -23,6 +23,13 @@ pub struct Profile {
     pub leaks: Option<Vec<Leak>>,
 }
 
+impl Profile {
+    /// The module that an address lies in.
+    pub fn module_at(&self, address: Address) -> Option<&LoadedModule> {
+        self.modules.iter().rfind(|module| module.holds(address))
+    }
+}
+
 /// An executable or library in one process.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LoadedModule {
@@ -36,6 +43,23 @@ pub struct LoadedModule {
     pub end: Address,
     /// What the loader added to the addresses in the file.
     pub bias: u64,
+}
+
+impl LoadedModule {
+    /// Whether an address lies in it.
+    pub fn holds(&self, address: Address) -> bool {
+        (self.start..self.end).contains(&address)
+    }
+
+    /// The file's own address for the last byte of the call that returns to `address`.
+    pub fn call_before(&self, address: Address) -> u64 {
+        address.0.wrapping_sub(self.bias).wrapping_sub(1)
+    }
+}
+
+/// A build id as a [`LoadedModule`] holds it.
+pub fn hexadecimal(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A place from which one function was called.

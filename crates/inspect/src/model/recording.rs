@@ -31,8 +31,6 @@ pub struct Recording {
 pub struct RecordedCall {
     /// The function as spelled in C, without the `_c` of a large-count form.
     pub function: String,
-    /// How many calls the thread had made. Two looks that agree on it saw the very same call.
-    pub serial: u64,
     /// Its place on its thread's stack. What it waits for has this as its `Waiter::Call`.
     pub id: Address,
     /// What must happen for it to return.
@@ -143,9 +141,11 @@ impl Tally {
     #[inline]
     pub fn add(&mut self, messages: i64, tag: i32) {
         let (messages, tag) = (messages.cast_unsigned(), u64::from(tag.cast_unsigned()));
-        let spread = tag.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let spread = tag * 0x61c8_8647;
         let hash = spread.wrapping_mul(spread.swap_bytes());
         self.count = self.count.wrapping_add(messages);
+        // Otherwise the recorder's two additions become seven vector instructions.
+        std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::SeqCst);
         self.tags = self.tags.wrapping_add(messages.wrapping_mul(tag));
         self.check = self.check.wrapping_add(messages.wrapping_mul(hash));
     }

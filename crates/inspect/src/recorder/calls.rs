@@ -44,7 +44,6 @@ impl Reader<'_> {
             } = thread.call;
             let mut call = RecordedCall {
                 function: self.function(function)?,
-                serial: thread.serial,
                 id: frame,
                 returns: match awaits {
                     Awaits::Nothing => Returns::Unaided,

@@ -7,7 +7,7 @@ use super::table::{self, Array, ObjectKind, Request, SIZE_CLASSES, Slot, Thread}
 use crate::Address;
 use crate::error::Result;
 use crate::model::{
-    Leak, LeakKind, LoadedModule, Profile, Site, SizeClass, Timing, Volume, WorldRank,
+    Leak, LeakKind, LoadedModule, Profile, Site, SizeClass, Timing, Volume, WorldRank, hexadecimal,
 };
 
 impl Reader<'_> {
@@ -82,7 +82,7 @@ impl Reader<'_> {
         let build_id = self.bytes("a build id", module.build_id)?;
         Ok(LoadedModule {
             path: String::from_utf8_lossy(&self.bytes("a path", module.path)?).into_owned(),
-            build_id: build_id.iter().map(|byte| format!("{byte:02x}")).collect(),
+            build_id: hexadecimal(&build_id),
             start: module.start,
             end: module.end,
             bias: module.bias,

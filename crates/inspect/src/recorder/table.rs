@@ -335,8 +335,6 @@ records! {
 
     /// A thread that has called MPI.
     struct Thread {
-        /// How many calls it has made.
-        serial: u64,
         /// The call that it is making.
         call: Call,
         /// The first of its [`Site`]s.

@@ -21,8 +21,8 @@ handlers! {
     testsome = |call| several::<5>(call, Awaits::Nothing, Ends::Some);
     start = |call| start_each(call, call.word(0), 1);
     startall = |call| start_each(call, call.word(1), call.int(0));
-    cancel = note_cancel;
-    request_free = note_free;
+    cancel = |call| note_cancel(call);
+    request_free = |call| note_free(call);
 }
 
 /// Which of its requests a call ends.
@@ -57,7 +57,7 @@ fn one<const N: usize>(call: Call, awaits: Awaits) -> c_int {
     if result != SUCCESS {
         fail(call.word(0), &handles, horizon);
     } else if awaits != Awaits::Nothing || call.result(1) != 0 {
-        update().complete(handles[0], horizon, status);
+        call.update().complete(handles[0], horizon, status);
     }
     result
 }
@@ -95,7 +95,7 @@ fn several<const N: usize>(call: Call, awaits: Awaits, ends: Ends) -> c_int {
         Ends::Some => (call.result(2).try_into().unwrap_or(0), Some(call.word(3))),
     };
     if ended > 0 {
-        let mut recorder = update();
+        let mut recorder = call.update();
         for nth in 0..ended {
             // SAFETY: MPI has written that many indices. `MPI_UNDEFINED` is out of range.
             let read = |indices| unsafe { (indices as *const c_int).add(nth).read() } as usize;
@@ -134,7 +134,7 @@ fn start_each(call: Call, requests: Word, count: c_int) -> c_int {
         fail(requests, handles, u64::MAX);
         return result;
     }
-    let mut recorder = update();
+    let mut recorder = call.update();
     for (index, &handle) in handles.iter().enumerate() {
         recorder.start(call, handle, read(index));
     }
@@ -144,7 +144,7 @@ fn start_each(call: Call, requests: Word, count: c_int) -> c_int {
 fn note_cancel(call: Call) -> c_int {
     // First, because another thread's wait may end as soon as MPI hears of it.
     if let Some(handle) = first_request(call) {
-        update().cancel(handle);
+        call.update().cancel(handle);
     }
     call.forward()
 }
@@ -155,7 +155,7 @@ fn note_free(call: Call) -> c_int {
     if result == SUCCESS
         && let Some(handle) = handle
     {
-        update().abandon(handle, horizon);
+        call.update().abandon(handle, horizon);
     }
     result
 }

@@ -15,11 +15,11 @@ use crate::trampoline::Word;
 
 handlers! {
     /// A call that changes nothing in the table but the thread's current call.
-    local = Call::forward;
-    general = record;
-    set_communicator_name = rename_communicator;
+    local = |call| call.forward();
+    general = |call| record(call);
+    set_communicator_name = |call| rename_communicator(call);
     /// A call that makes the datatype in its first argument mean something new.
-    change_datatype = forget_datatype;
+    change_datatype = |call| forget_datatype(call);
 }
 
 /// The object that a destructor is about to free.

@@ -104,7 +104,7 @@ impl Data {
         let counts = self.call.word(self.payload.count.0);
         // SAFETY: MPI has accepted the array, which has an entry for each peer.
         unsafe {
-            match self.call.entry.large {
+            match self.call.entry.count_mask == u64::MAX {
                 true => (counts as *const u64).add(peer).read(),
                 false => (counts as *const c_int).add(peer).read() as u64,
             }

@@ -9,7 +9,7 @@ use mpiscope_inspect::recorder::table::{Awaits, Doubt, Kind, Request, Transfer};
 use super::constructors::adopt_unseen;
 use crate::abi::abi;
 use crate::call::{Call, SUCCESS, handlers};
-use crate::recorder::{Datatype, Envelope, Recorder, ScopeRef, Update, update};
+use crate::recorder::{Datatype, Envelope, Recorder, ScopeRef, Update};
 use crate::trampoline::{Word, out};
 
 /// The positions of one transfer's arguments. The count and the datatype follow the buffer.
@@ -57,7 +57,7 @@ handlers! {
     ssend = |call| blocking_send(call, Kind::SynchronousSend);
     bsend = |call| blocking_send(call, Kind::BufferedSend);
     rsend = |call| blocking_send(call, Kind::ReadySend);
-    recv = blocking_receive;
+    recv = |call| blocking_receive(call);
     isend = |call| with_request(call, Kind::Send, 0);
     issend = |call| with_request(call, Kind::SynchronousSend, 0);
     ibsend = |call| with_request(call, Kind::BufferedSend, 0);
@@ -74,7 +74,7 @@ handlers! {
     isendrecv_replace = |call| exchange_with_request(call, REPLACE);
     probe = |call| blocking_probe::<4>(call, Kind::Probe);
     mprobe = |call| blocking_probe::<5>(call, Kind::MatchedProbe);
-    improbe = polling_matched_probe;
+    improbe = |call| polling_matched_probe(call);
 }
 
 /// Room for a status in any interface.
@@ -94,9 +94,9 @@ pub fn forward_with_status<const N: usize>(call: Call, room: &mut StatusRoom) ->
 #[inline(always)]
 fn prepare(call: Call, at: Positions) -> Option<(Update, ScopeRef, Datatype)> {
     loop {
-        let mut recorder = update();
-        if let Some(datatype) = recorder.datatype(call.handle(at.buffer + 2))
-            && let Some(scope) = recorder.communicator(call.handle(at.communicator))
+        let mut recorder = call.update();
+        if let Some(datatype) = recorder.datatype(call.word(at.buffer + 2))
+            && let Some(scope) = recorder.communicator(call.word(at.communicator))
         {
             return Some((recorder, scope, datatype));
         }
@@ -145,7 +145,7 @@ fn undescribed(call: Call, communicator: usize) -> c_int {
 /// After an error, whether a message was sent or taken is anybody's guess.
 #[cold]
 fn failed(call: Call, communicator: usize) {
-    if let Some(mut scope) = update().communicator(call.handle(communicator)) {
+    if let Some(mut scope) = call.update().communicator(call.handle(communicator)) {
         scope.doubt(Doubt::FailedCall);
     }
 }
@@ -161,8 +161,8 @@ fn blocking_send(call: Call, kind: Kind) -> c_int {
     recorder.event();
     drop(recorder);
     let result = call.forward_with::<6>(call.arguments());
-    call.awaits_nothing();
     if result != SUCCESS {
+        call.awaits_nothing();
         failed(call, PLAIN.communicator);
     }
     result
@@ -182,7 +182,7 @@ fn await_message<const N: usize>(
     drop(recorder);
     let mut room = StatusRoom::uninit();
     let (result, status) = forward_with_status::<N>(call, &mut room);
-    let mut recorder = update();
+    let mut recorder = call.update();
     call.awaits_nothing();
     recorder.event();
     scope.users -= 1;
@@ -267,7 +267,7 @@ fn exchange_with_request(call: Call, at: [Positions; 2]) -> c_int {
 /// `(source, tag, communicator, ..., status)`.
 fn blocking_probe<const N: usize>(call: Call, kind: Kind) -> c_int {
     adopt_unseen(call.handle(2));
-    let mut recorder = update();
+    let mut recorder = call.update();
     let Some(scope) = recorder.communicator(call.handle(2)) else {
         drop(recorder);
         return undescribed(call, 2);
@@ -288,7 +288,7 @@ fn polling_matched_probe(call: Call) -> c_int {
     let mut room = StatusRoom::uninit();
     let (result, status) = forward_with_status::<6>(call, &mut room);
     if result == SUCCESS && call.result(3) != 0 {
-        let mut recorder = update();
+        let mut recorder = call.update();
         recorder.event();
         if let Some(scope) = recorder.communicator(call.handle(2)) {
             status.count_on(scope);

@@ -5,6 +5,7 @@ use mpiscope_inspect::recorder::table::ObjectName;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Recorder, address_of, update};
+use crate::abi::abi;
 use crate::mpi;
 use crate::trampoline::Word;
 
@@ -58,13 +59,16 @@ impl Datatypes {
 
     #[inline(never)]
     fn make_latest(&mut self, handle: Word) -> Option<()> {
-        self.latest = *self.known.get(&handle)?;
+        self.latest = Datatype {
+            handle,
+            ..*self.known.get(&(handle & abi().handle_mask))?
+        };
         Some(())
     }
 }
 
 impl Recorder {
-    /// The datatype, if [`Datatype::of`] has described it.
+    /// The datatype, if [`Datatype::of`] has described it. The handle need not be masked.
     #[inline(always)]
     pub fn datatype(&mut self, handle: Word) -> Option<Datatype> {
         if self.datatypes.latest.handle != handle {

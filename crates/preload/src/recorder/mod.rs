@@ -9,7 +9,6 @@ mod requests;
 mod scope;
 mod scopes;
 
-use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::sync::Once;
@@ -25,29 +24,23 @@ pub use self::registry::registry;
 pub use self::requests::Envelope;
 pub use self::scope::{Members, Scope, ScopeRef};
 use self::scopes::Scopes;
-
-/// A static whose users arrange for exclusive access.
-#[repr(transparent)]
-struct Shared<T>(UnsafeCell<T>);
-
-// SAFETY: each use says how access is made exclusive.
-unsafe impl<T> Sync for Shared<T> {}
+use crate::shared::Shared;
 
 #[unsafe(export_name = "mpiscope_recorder")]
-static TABLE: Shared<Table> = Shared(UnsafeCell::new(Table {
+static TABLE: Shared<Table> = Shared::new(Table {
     magic: table::MAGIC,
     version: table::VERSION,
     status: Status::Unused,
     communication: Address::NULL,
     registry: Address::NULL,
-}));
+});
 
-static RECORDER: Shared<MaybeUninit<Recorder>> = Shared(UnsafeCell::new(MaybeUninit::uninit()));
-static LOCK: Shared<libc::pthread_mutex_t> =
-    Shared(UnsafeCell::new(libc::PTHREAD_MUTEX_INITIALIZER));
+static RECORDER: Shared<MaybeUninit<Recorder>> = Shared::new(MaybeUninit::uninit());
+static LOCK: Shared<libc::pthread_mutex_t> = Shared::new(libc::PTHREAD_MUTEX_INITIALIZER);
 
 /// Whether threads may communicate at the same time. If not, the program's own order protects us.
 static CONCURRENT: AtomicBool = AtomicBool::new(true);
+static PLAIN: AtomicBool = AtomicBool::new(false);
 
 /// The communicators, requests and datatypes.
 #[derive(Default)]
@@ -64,7 +57,7 @@ pub fn start(abi_is_known: bool) {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
         // SAFETY: nothing else touches either before the `Once` has finished.
-        let (table, recorder) = unsafe { (&mut *TABLE.0.get(), &mut *RECORDER.0.get()) };
+        let (table, recorder) = unsafe { (&mut *TABLE.get(), &mut *RECORDER.get()) };
         let recorder = recorder.write(Recorder::default());
         recorder.record.events = 1;
         table.communication = address_of(recorder);
@@ -85,7 +78,15 @@ pub fn table_address() -> Address {
 
 /// Says whether threads may communicate at the same time from now on.
 pub fn set_concurrent(concurrent: bool) {
+    let keeps_sites = registry().record.profile.depth != 0;
     CONCURRENT.store(concurrent, Ordering::Relaxed);
+    PLAIN.store(!concurrent && !keeps_sites, Ordering::Relaxed);
+}
+
+/// Whether calls need neither a lock nor a call site.
+#[inline(always)]
+pub fn is_plain() -> bool {
+    PLAIN.load(Ordering::Relaxed)
 }
 
 /// Exclusive access to the recorder, during which readers distrust it. Never call MPI with one.
@@ -96,22 +97,28 @@ pub struct Update {
 /// Begins an update.
 #[inline(always)]
 pub fn update() -> Update {
-    let mut update = Update {
-        locked: CONCURRENT.load(Ordering::Relaxed),
-    };
-    if update.locked {
-        // SAFETY: the mutex is initialised, and updates do not nest.
-        unsafe { libc::pthread_mutex_lock(LOCK.0.get()) };
+    Update::begin(CONCURRENT.load(Ordering::Relaxed))
+}
+
+impl Update {
+    /// Begins one. It must be `locked` if threads may communicate at the same time.
+    #[inline(always)]
+    pub fn begin(locked: bool) -> Self {
+        if locked {
+            // SAFETY: the mutex is initialised, and updates do not nest.
+            unsafe { libc::pthread_mutex_lock(LOCK.get()) };
+        }
+        let mut update = Self { locked };
+        publish(&mut update.record.updating, 1);
+        update
     }
-    publish(&mut update.record.updating, 1);
-    update
 }
 
 /// A number that is above the sequence of every request made so far, and of none made later.
 #[inline(always)]
 pub fn horizon() -> u64 {
     // SAFETY: the recorder has started, and an aligned word is read whole even while it changes.
-    unsafe { (&raw const (*RECORDER.0.get().cast::<Recorder>()).record.events).read_volatile() }
+    unsafe { (&raw const (*RECORDER.get().cast::<Recorder>()).record.events).read_volatile() }
 }
 
 impl Drop for Update {
@@ -120,7 +127,7 @@ impl Drop for Update {
         publish(&mut self.record.updating, 0);
         if self.locked {
             // SAFETY: this thread locked it.
-            unsafe { libc::pthread_mutex_unlock(LOCK.0.get()) };
+            unsafe { libc::pthread_mutex_unlock(LOCK.get()) };
         }
     }
 }
@@ -131,7 +138,7 @@ impl Deref for Update {
     #[inline(always)]
     fn deref(&self) -> &Recorder {
         // SAFETY: handlers run only after `start`, and the lock or the thread level excludes others.
-        unsafe { (*RECORDER.0.get()).assume_init_ref() }
+        unsafe { (*RECORDER.get()).assume_init_ref() }
     }
 }
 
@@ -139,7 +146,7 @@ impl DerefMut for Update {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Recorder {
         // SAFETY: as for `deref`.
-        unsafe { (*RECORDER.0.get()).assume_init_mut() }
+        unsafe { (*RECORDER.get()).assume_init_mut() }
     }
 }
 

@@ -7,6 +7,7 @@ use mpiscope_inspect::recorder::table::ObjectKind;
 use rustc_hash::FxHashMap;
 
 use super::{Recorder, Scope, ScopeRef, array_of};
+use crate::abi::abi;
 use crate::trampoline::Word;
 
 /// How many freed scopes are kept, for the sake of peers that are still stuck on one.
@@ -24,7 +25,7 @@ pub(super) struct Scopes {
 }
 
 impl Recorder {
-    /// The communicator with this handle.
+    /// The communicator with this handle, which need not be masked.
     #[inline(always)]
     pub fn communicator(&mut self, handle: Word) -> Option<ScopeRef> {
         match self.scopes.latest_communicator {
@@ -35,7 +36,7 @@ impl Recorder {
 
     #[inline(never)]
     fn switch_communicator(&mut self, handle: Word) -> Option<ScopeRef> {
-        let scope = self.scope(ObjectKind::Communicator, handle)?;
+        let scope = self.scope(ObjectKind::Communicator, handle & abi().handle_mask)?;
         self.scopes.latest_communicator = Some((handle, scope));
         Some(scope)
     }
