@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use mpiscope_inspect::model::{Look, Observation, Rank};
+use mpiscope_inspect::model::{Look, MpiState, Observation, Phase, Rank};
 use rayon::prelude::*;
 
 use crate::live;
@@ -39,12 +39,51 @@ pub fn observe(job: &Job, wanted: Wanted) -> Vec<Rank> {
             .build()
             .ok()
     });
-    let observations = match &*POOL {
+    let mut observations = match &*POOL {
         Some(pool) if job.members.len() > 1 => pool.install(|| observations(&job.members, wanted)),
         _ => observations(&job.members, wanted),
     };
+    recognise_outlived_wrappers(job, &mut observations);
     let ranks = job.members.iter().zip(observations);
     ranks.map(|(member, seen)| member.seen_as(seen)).collect()
+}
+
+/// A wrapper script stands in for a rank that has yet to start, but also for one that has ended.
+/// No rank returns from `MPI_Init` before its neighbours have entered it, which tells the two apart.
+fn recognise_outlived_wrappers(job: &Job, observations: &mut [Observation]) {
+    let is_past_init = |state: &MpiState| {
+        let mut communicators = state.communicators.iter();
+        state.phase == Phase::Running && communicators.any(|one| one.name == "MPI_COMM_WORLD")
+    };
+    let mut states = observations
+        .iter()
+        .filter_map(|seen| latest_state(seen)?.as_ref().ok());
+    if !states.any(is_past_init) {
+        return;
+    }
+    let lacks_mpi = |member: &Member| {
+        member
+            .live()
+            .is_some_and(|rank| rank.space().is_ok_and(|space| !space.has_mpi()))
+    };
+    for (index, (member, seen)) in job.members.iter().zip(observations).enumerate() {
+        if latest_state(seen).is_some_and(Result::is_err) && lacks_mpi(member) {
+            // The rank itself may have started since the job was found.
+            let now = member
+                .live()
+                .and_then(|wrapper| Job::of_pid(wrapper.process.0).ok());
+            if now.is_some_and(|job| job.members.get(index).is_some_and(lacks_mpi)) {
+                *seen = Observation::Exited;
+            }
+        }
+    }
+}
+
+fn latest_state(observation: &Observation) -> Option<&Result<MpiState, String>> {
+    match observation {
+        Observation::Seen { latest, .. } => Some(&latest.mpi),
+        _ => None,
+    }
 }
 
 fn observations(members: &[Member], wanted: Wanted) -> Vec<Observation> {

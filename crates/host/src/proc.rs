@@ -172,10 +172,13 @@ impl Proc {
 
     /// What the scheduler has counted for this thread alone.
     pub fn usage(self) -> Option<Usage> {
-        let own = |name| self.text(&format!("task/{}/{name}", self.0));
+        let text = self.text(&format!("task/{}/schedstat", self.0))?;
+        let mut counts = text
+            .split_whitespace()
+            .map_while(|count| count.parse().ok());
         Some(Usage {
-            cpu_ns: own("schedstat")?.split(' ').next()?.parse().ok()?,
-            sleeps: labelled(&own("status")?, "voluntary_ctxt_switches")?,
+            cpu_ns: counts.next()?,
+            sleeps: counts.nth(1)?,
         })
     }
 

@@ -144,7 +144,15 @@ impl AddressSpace {
 
     /// Whether MPI is loaded, or linked into the program.
     pub(crate) fn has_mpi(&self) -> bool {
-        self.mpi_module().is_some() || self.symbol("PMPI_Init").is_some()
+        let defines_mpi = |Loaded { binary, .. }| {
+            // Our preload library has these names too, and is in every wrapper script.
+            !binary.name.starts_with("libmpiscope")
+                && binary
+                    .export("PMPI_Init")
+                    .or_else(|| binary.private("PMPI_Init"))
+                    .is_some()
+        };
+        self.mpi_module().is_some() || self.mpi_binaries().any(defines_mpi)
     }
 
     fn mpi_module(&self) -> Option<&Module> {

@@ -1,6 +1,13 @@
 //! Core files as a job.
 
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use mpiscope_host::{Job, Wanted, observe};
 use mpiscope_tests::{Mpi, Sandbox, on_mpis};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, TestRng, TestRunner};
 use serde_json::Value;
 
 use super::calls::{assert_lines, await_calls, hang};
@@ -92,4 +99,50 @@ fn a_core_is_read_only_with_its_own_build_and_only_if_whole() {
         let error = sandbox.mpiscope(&[&["stacks"], files].concat()).error();
         assert_contains(&error, &[files[files.len() - 1], message]);
     }
+}
+
+/// Damages the headers, the notes and the stack of a real core. `PROPTEST_CASES` raises the count.
+#[test]
+#[cfg_attr(
+    not(feature = "debian"),
+    ignore = "needs gdb, which tests/run installs"
+)]
+fn a_damaged_core_is_refused_or_read_but_never_fatal() {
+    let sandbox = Sandbox::new();
+    cc(&sandbox, "awkward.c", "awkward", &["-g", "-O2"]);
+    let (_job, pid) = lone_rank(&sandbox, &["./awkward", "signal"]);
+    let path = [sandbox.directory().join(&gcore(&sandbox, &[pid])[0])];
+    let original = std::fs::read(&path[0]).unwrap();
+    let file = File::options().write(true).open(&path[0]).unwrap();
+    let words = original.as_chunks::<4>().0.iter().enumerate();
+    let used: Vec<_> = words
+        .filter(|(_, word)| **word != [0; 4])
+        .map(|(index, _)| 4 * index)
+        .collect();
+    // The headers come first, and gcore writes the stack and the notes last.
+    let place = prop_oneof![0..300usize, used.len() - 4000..used.len(), 0..used.len()];
+    let value = prop_oneof![any::<u32>(), 0..64u32, Just(u32::MAX), Just(1 << 31)];
+    let mut runner = TestRunner::new_with_rng(
+        Config::default(),
+        TestRng::deterministic_rng(Default::default()),
+    );
+    let wanted = Wanted {
+        stacks: true,
+        mpi: true,
+        ..Wanted::default()
+    };
+    let outcome = runner.run(&vec((place, value), 1..40), |damage| {
+        for (place, value) in &damage {
+            file.write_all_at(&value.to_ne_bytes(), used[*place] as u64)?;
+        }
+        match Job::of_cores(&path, None) {
+            Ok(job) => prop_assert_eq!(observe(&job, wanted).len(), job.members.len()),
+            Err(error) => prop_assert!(error.to_string().contains("core."), "{error}"),
+        }
+        for (place, _) in damage {
+            file.write_all_at(&original[used[place]..][..4], used[place] as u64)?;
+        }
+        Ok(())
+    });
+    outcome.unwrap();
 }

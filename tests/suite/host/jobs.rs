@@ -1,6 +1,6 @@
 //! Which processes are a job's ranks, and what is said when there is no telling.
 
-use mpiscope_tests::{Background, Finished, Mpi, Sandbox, on_mpis, product, wait_for};
+use mpiscope_tests::{Background, Family, Finished, Mpi, Sandbox, on_mpis, product, wait_for};
 use serde_json::Value;
 
 use super::{UNPRIVILEGED, assert_contains, cc, list, lone_rank, pids, shell};
@@ -24,7 +24,7 @@ fn two_jobs_are_told_apart_behind_wrappers(mpi: Mpi) {
     let program = mpi.compile_with("calls.c", &["-g", "-O2"]);
     let mut plain = Background::start(mpi.mpirun(&sandbox, 2).arg(&program));
     let plain_pids = pids(&mut plain, 2);
-    let wrapper = ["sh", "-c", "echo wrapper $$; sleep 600 & $0; exit"];
+    let wrapper = ["sh", "-c", "echo wrapper $$; sleep 600 & $0; wait"];
     let mut wrapped = Background::start(mpi.mpirun(&sandbox, 3).args(wrapper).arg(&program));
     let wrapped_pids = pids(&mut wrapped, 3);
 
@@ -39,6 +39,15 @@ fn two_jobs_are_told_apart_behind_wrappers(mpi: Mpi) {
         wrapper,
     ] {
         assert_eq!(jobs(&sandbox, &[&pid]), std::slice::from_ref(&wrapped_pids));
+    }
+    if mpi.family == Family::OpenMpi {
+        sandbox.signal(wrapped_pids[2], "KILL");
+        wait_for(|| {
+            let text = sandbox
+                .mpiscope(&["queues", &wrapped_pids[0].to_string()])
+                .success();
+            text.contains("exited").then_some(()).ok_or(text)
+        });
     }
     let several = sandbox.mpiscope(&["stacks"]).error();
     assert_contains(

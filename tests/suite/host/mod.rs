@@ -6,6 +6,7 @@ mod debug_files;
 mod dll;
 mod harm;
 mod jobs;
+mod threads;
 mod unwinding;
 
 use std::path::PathBuf;

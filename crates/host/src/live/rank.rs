@@ -21,7 +21,7 @@ const SAMPLES: usize = 60;
 /// What a polling thread must have done, of either kind, to have noticed a message.
 const BETWEEN_LOOKS: Usage = Usage {
     cpu_ns: 20_000_000,
-    sleeps: 100,
+    sleeps: 50,
 };
 
 /// Enough to have moved on from the last sample, and more than the stop itself is charged.

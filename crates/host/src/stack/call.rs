@@ -32,31 +32,19 @@ fn listed(names: &str, level: &Level) -> bool {
 }
 
 /// The innermost MPI call that the program made. A callback from MPI may have made another.
-pub fn call(levels: &[Level]) -> Option<MpiCall> {
+pub fn call(levels: &[Level], is_asleep: bool) -> Option<MpiCall> {
     let innermost = levels
         .iter()
         .position(|level| level.owner() == Owner::Mpi)?;
-    let mut start = innermost;
-    let name = loop {
-        let Some(rest) = levels.get(start..) else {
-            break None;
-        };
-        let length = rest
-            .iter()
-            .position(|level| level.owner() == Owner::Program);
-        let length = length.unwrap_or(rest.len());
-        // The program's frame is included, for the sake of its call instruction.
-        let run = &rest[..rest.len().min(length + 1)];
-        if let Some(name) = name_in(run).filter(|_| length > 0) {
-            break Some(name);
-        }
-        start += length + 1;
-    };
+    let (beneath, mpi) = levels.split_at(innermost);
+    // Each run ends with the program's frame, whose call instruction may hold the name.
+    let mut runs = mpi.split_inclusive(|level| level.owner() == Owner::Program);
+    let name = runs.find_map(name_in);
     let waits = levels.iter().filter(|level| listed(SINGLE_WAITS, level));
     let registers = waits.take(1).flat_map(|level| level.raw.callee_saved);
     Some(MpiCall {
         name,
-        idle: is_idle(&levels[..innermost], &levels[innermost..]),
+        idle: is_idle(beneath, mpi, is_asleep),
         held_requests: registers.map(Address).collect(),
     })
 }
@@ -108,12 +96,12 @@ pub fn lost_tail_call(caller: &Level, inner: &[Level]) -> Option<(u64, String)> 
 }
 
 /// `mpi` begins with the innermost frame of MPI's, and `beneath` is whatever that has called.
-fn is_idle(beneath: &[Level], mpi: &[Level]) -> bool {
+fn is_idle(beneath: &[Level], mpi: &[Level], is_asleep: bool) -> bool {
     if beneath.iter().any(Level::has_program_code) {
         return false;
     }
-    if !beneath.is_empty() {
-        return beneath.iter().any(|level| listed(YIELDS, level));
+    if is_asleep || !beneath.is_empty() {
+        return is_asleep || beneath.iter().any(|level| listed(YIELDS, level));
     }
     let is_loop = |level| listed(SINGLE_WAITS, level) || listed(WAIT_LOOPS, level);
     mpi.iter().take(1).any(is_loop) || mpi.iter().take(2).any(|level| listed(POLLERS, level))

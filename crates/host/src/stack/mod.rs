@@ -37,6 +37,8 @@ pub struct ThreadState {
     pub id: u32,
     /// Its registers, or why they are not known.
     pub registers: Result<Registers, String>,
+    /// Whether it was asleep in a system call, waiting for something outside.
+    pub is_asleep: bool,
     /// The first arguments of the futex call in which it was asleep.
     pub futex_wait: Option<[u64; 4]>,
 }
@@ -110,7 +112,7 @@ impl Unwound {
             frames: raw.binary.frames(raw.address),
         });
         let levels: Vec<_> = levels.collect();
-        let mut call = call::call(&levels);
+        let mut call = call::call(&levels, self.is_asleep);
         let helper =
             !is_main && self.truncated.is_none() && call::is_helper(&levels, call.as_ref());
         let mut frames = Vec::with_capacity(levels.len());

@@ -19,6 +19,7 @@ pub struct Unwound {
     /// Innermost first.
     pub frames: Vec<RawFrame>,
     pub truncated: Option<String>,
+    pub is_asleep: bool,
 }
 
 pub struct RawFrame {
@@ -36,7 +37,11 @@ pub fn unwind(space: &AddressSpace, thread: &ThreadState) -> Unwound {
     let truncated = registers
         .and_then(|first| walk(space, first, &mut frames))
         .err();
-    Unwound { frames, truncated }
+    Unwound {
+        frames,
+        truncated,
+        is_asleep: thread.is_asleep,
+    }
 }
 
 fn walk(

@@ -1,5 +1,7 @@
 //! All that depends on the processor: registers, system calls and call instructions.
 
+use std::ops::RangeInclusive;
+
 use gimli::Register;
 
 use super::{Registers, ThreadState};
@@ -37,24 +39,29 @@ const FAIL_AFTER_A_STOP: [u64; 21] = [
     0, 1, 19, 20, 42, 43, 44, 45, 46, 47, 288, 299, 307, 65, 220, 128, 208, 232, 281, 441, 426,
 ];
 
-/// The kernel's own results for a call that it will restart: always, or if no handler runs.
-const RESTART: i64 = -512;
+const INTERRUPTED: i64 = -(libc::EINTR as i64);
+
+/// The kernel's own results for a call that it will restart.
+const RESTARTS: RangeInclusive<i64> = -516..=-512;
 const RESTART_UNLESS_HANDLED: i64 = -514;
 
 impl UserRegisters {
     pub fn thread_state(&self, id: u32) -> ThreadState {
-        let was_asleep = self.0[RESULT].cast_signed() == RESTART;
+        let result = self.0[RESULT].cast_signed();
+        let was_woken = RESTARTS.contains(&result) || result == INTERRUPTED;
+        let is_asleep = was_woken && self.0[SYSTEM_CALL].cast_signed() >= 0;
         let arguments = ARGUMENTS.map(|index| self.0[index]);
         ThreadState {
             id,
             registers: Ok(Registers(BY_DWARF_NUMBER.map(|index| Some(self.0[index])))),
-            futex_wait: (was_asleep && self.0[SYSTEM_CALL] == FUTEX).then_some(arguments),
+            is_asleep,
+            futex_wait: (is_asleep && self.0[SYSTEM_CALL] == FUTEX).then_some(arguments),
         }
     }
 
     /// If our stop made a system call fail, the offset and value of the word that restarts it.
     pub fn hide_interruption(&self) -> Option<(usize, usize)> {
-        let failed = self.0[RESULT].cast_signed() == -i64::from(libc::EINTR);
+        let failed = self.0[RESULT].cast_signed() == INTERRUPTED;
         let restart = (RESULT * size_of::<u64>(), RESTART_UNLESS_HANDLED as usize);
         (failed && FAIL_AFTER_A_STOP.contains(&self.0[SYSTEM_CALL])).then_some(restart)
     }
@@ -80,6 +87,7 @@ pub fn thread_state_from_proc(id: u32, line: &str) -> ThreadState {
     ThreadState {
         id,
         registers,
+        is_asleep: false,
         futex_wait: None,
     }
 }

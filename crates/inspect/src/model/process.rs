@@ -52,7 +52,7 @@ pub struct Look {
     pub time_ms: u64,
     /// How long the look kept the rank from running, in microseconds.
     pub paused_us: u64,
-    /// Whether a signal had stopped it already.
+    /// Whether a signal or a debugger had stopped it already.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stopped: bool,
     /// Bytes that it has read and written through system calls, which TCP transfers raise.
@@ -70,7 +70,7 @@ pub struct Thread {
     pub id: u32,
     /// What the scheduler has counted. A core file has no such counts.
     pub usage: Option<Usage>,
-    /// Whether it sleeps on a private futex with no timeout, which only another thread can end.
+    /// Whether it sleeps with no timeout on a futex that only another of these threads can wake.
     #[serde(default, skip_serializing_if = "is_default")]
     pub parked: bool,
     /// The address of its innermost frame. The rest of its stack lies above.
@@ -84,6 +84,6 @@ pub struct Thread {
 pub struct Usage {
     /// Time on a processor, in nanoseconds.
     pub cpu_ns: u64,
-    /// How often it has gone to sleep.
+    /// How often it has left its processor: to sleep, to yield, or because its turn was over.
     pub sleeps: u64,
 }
