@@ -9,6 +9,7 @@ mod mpi;
 mod plugins;
 mod products;
 mod sandbox;
+pub mod simulated;
 mod staged;
 mod starter;
 mod synthetic;

@@ -49,9 +49,32 @@ pub fn text(text: &Text) -> Result<()> {
 /// Prints JSON.
 pub fn json(value: &impl Serialize) -> Result<()> {
     print(|output| {
-        serde_json::to_writer_pretty(&mut *output, value)?;
+        serde_json::to_writer_pretty(InertJson(&mut *output), value)?;
         writeln!(output)
     })
+}
+
+/// JSON allows some control characters that command a terminal. This escapes those too.
+struct InertJson<'a>(&'a mut dyn Write);
+
+impl Write for InertJson<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|&byte| byte < 0x7f) {
+            return self.0.write(bytes);
+        }
+        // serde_json writes whole characters, and any that are not ASCII lie inside strings.
+        for character in String::from_utf8_lossy(bytes).chars() {
+            match character {
+                '\u{7f}'..='\u{9f}' => write!(self.0, "\\u{:04x}", character as u32)?,
+                _ => write!(self.0, "{character}")?,
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// Lets `write` print. A reader that stops early, as `head` does, is no failure.

@@ -7,12 +7,13 @@ use std::process::ExitCode;
 
 use mpiscope_host::Wanted;
 use mpiscope_report::diagnosis::{Diagnosis, Verdict};
+use mpiscope_report::html;
 use mpiscope_report::why::Why;
 
 use crate::job::JobArgs;
 use crate::output::{self, Shown};
 use crate::patience::Patience;
-use crate::{FAILURE, Result};
+use crate::{FAILURE, Result, profile};
 
 /// A snapshot from elsewhere could name any file, so only these are quoted.
 const SOURCE_EXTENSIONS: &str = "c cc cpp cxx c++ cu h hh hpp hxx f for f77 f90 f95 f03 f08 py rs";
@@ -44,11 +45,18 @@ enum Format {
     Json,
     /// The wait-for graph, for Graphviz
     Dot,
+    /// One page with the verdict, the graph and all else that is known
+    Html,
 }
 
 impl Args {
     pub fn run(self) -> Result {
-        let snapshot = (self.patience).observe(self.job.source()?, Wanted::default())?;
+        let mut snapshot = self
+            .patience
+            .observe(self.job.source()?, Wanted::default())?;
+        if self.format == Format::Html {
+            snapshot = profile::with_names(snapshot, self.job.sysroot.as_deref());
+        }
         let shown = self.shown.ranks(snapshot.job().size)?;
         let diagnosis = Diagnosis::of(&snapshot);
         let why = Why::of(&diagnosis, &shown);
@@ -56,6 +64,10 @@ impl Args {
             Format::Text => output::text(&why.text(&source_line))?,
             Format::Json => output::json(&why)?,
             Format::Dot => output::print(|output| output.write_all(why.dot().as_bytes()))?,
+            Format::Html => {
+                let page = html::page(&diagnosis, &shown, &source_line);
+                output::print(|output| output.write_all(page.as_bytes()))?;
+            }
         }
         Ok(ExitCode::from(match diagnosis.conclusion.verdict {
             Verdict::Deadlock | Verdict::Stalled if self.exit_code => 1,

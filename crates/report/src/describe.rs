@@ -3,7 +3,7 @@
 use std::fmt;
 
 use mpiscope_inspect::model::{
-    Communicator, Frame, LocalRank, Operation, OperationKind, Peer, Status, WorldRank,
+    Communicator, ContextId, Frame, LocalRank, Operation, OperationKind, Peer, Status, WorldRank,
 };
 
 use crate::text::{bytes, file_name};
@@ -132,13 +132,13 @@ impl fmt::Display for Outline<'_> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Name<'a> {
     Given(&'a str),
-    Numbered(u64),
+    Numbered(ContextId),
 }
 
 impl<'a> Name<'a> {
     pub fn of(communicator: &'a Communicator) -> Self {
         match communicator.name.as_str() {
-            "" => Self::Numbered(communicator.context.0),
+            "" => Self::Numbered(communicator.context),
             name => Self::Given(name),
         }
     }
@@ -147,10 +147,22 @@ impl<'a> Name<'a> {
 impl fmt::Display for Name<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Given(name) => f.write_str(name),
-            Self::Numbered(context) => write!(f, "communicator {context}"),
+            Self::Given(name) => match made_up(name) {
+                Some((number, origin)) => write!(f, "comm {number} ({})", origin.to_lowercase()),
+                None => f.write_str(name),
+            },
+            Self::Numbered(ContextId(0, number) | ContextId(number, 0)) => {
+                write!(f, "comm {number}")
+            }
+            Self::Numbered(ContextId(high, low)) => write!(f, "comm {high:x}.{low:x}"),
         }
     }
+}
+
+/// The parts of a name that Open MPI made up, such as `MPI COMMUNICATOR 3 SPLIT FROM 0`.
+fn made_up(name: &str) -> Option<(&str, &str)> {
+    let rest = (name.strip_prefix("MPI COMMUNICATOR ")).or_else(|| name.strip_prefix("MPI COMM "));
+    rest?.split_once(' ')
 }
 
 pub fn is_send(kind: OperationKind) -> bool {

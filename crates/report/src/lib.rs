@@ -4,6 +4,7 @@
 
 mod describe;
 pub mod diagnosis;
+pub mod html;
 pub mod processes;
 pub mod profile;
 pub mod queues;

@@ -106,7 +106,7 @@ impl<'a> Processes<'a> {
             Table::with_headings(&["rank", "host", "pid", "program"]).align_right(&[0, 2]);
         for Found { rank, process } in &self.ranks {
             table.row([
-                Style::Ranks.of(rank.to_string()),
+                Style::Ranks.of(rank.to_string()).about(&(*rank).into()),
                 (&process.host).into(),
                 process.pid.to_string().into(),
                 (&process.program).into(),
@@ -120,7 +120,11 @@ impl<'a> Processes<'a> {
         let places = (self.ranks.iter())
             .map(|Found { rank, process }| (*rank, (&process.host, &process.program)));
         for (ranks, (host, program)) in alike(places) {
-            table.row([Style::Ranks.of(ranks.brief()), host.into(), program.into()]);
+            table.row([
+                Style::Ranks.of(ranks.brief()).about(&ranks),
+                host.into(),
+                program.into(),
+            ]);
         }
         table.row(["", "--ranks or --format json gives process ids"]);
         table

@@ -120,7 +120,9 @@ impl<'a> Stacks<'a> {
         }
         if self.hidden_helper_threads > 0 {
             let threads = count(self.hidden_helper_threads, "helper thread");
-            text.line(Style::Faint.of(format!("--all adds {threads} and libraries' frames.")));
+            text.line(Style::Faint.of(format!(
+                "`mpiscope stacks --all` adds {threads} and libraries' frames."
+            )));
         }
         let truncated = self.stacks.iter().filter_map(|stack| {
             let reason = stack.path.truncated?;
@@ -279,7 +281,7 @@ impl Node<'_> {
     fn who(&self) -> Line {
         let ranks = RankSet::from_ranges(self.stacks.iter().flat_map(|s| s.ranks.ranges()));
         let threads: u64 = self.stacks.iter().map(|stack| stack.threads).sum();
-        let label = Style::Ranks.of(ranks.label());
+        let label = Line::ranks(&ranks);
         match threads == ranks.len() {
             true => label,
             false => label + format!(" ({threads} threads)"),

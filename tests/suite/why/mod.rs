@@ -3,6 +3,8 @@
 //! `MPISCOPE_SCENE=NAME` plays one scene, `MPISCOPE_SHOW=1` prints each report, and
 //! `MPISCOPE_LOOKS=N` sets how often each healthy job is looked at.
 
+mod commands;
+mod rules;
 pub mod scenes;
 pub mod stage;
 
@@ -13,6 +15,12 @@ use stage::{Hang, Stage};
 const TCP: &[(&str, &str)] = &[
     ("OMPI_MCA_btl", "self,tcp"),
     ("OMPI_MCA_btl_tcp_if_include", "lo"),
+];
+
+const UCX: &[(&str, &str)] = &[
+    ("OMPI_MCA_pml", "ucx"),
+    ("OMPI_MCA_pml_ucx_tls", "any"),
+    ("OMPI_MCA_pml_ucx_devices", "any"),
 ];
 
 fn explains_messages(mpi: Mpi) {
@@ -34,6 +42,23 @@ fn explains_mistakes(mpi: Mpi) {
     Stage::new(mpi).check(scenes::MISTAKES);
 }
 on_mpis!(explains_mistakes: debian_openmpi, openmpi_4_1_6, openmpi_5_0_11);
+
+/// Each takes seconds of silence, so these few stand for all that UCX keeps a record of.
+fn explains_ucx_without_the_recorder(mpi: Mpi) {
+    let picked = [
+        "send_ring",
+        "receive_ring",
+        "wrong_tag",
+        "one_of_waitall",
+        "different_collectives",
+        "absent_from_barrier",
+    ];
+    let stage = Stage::new(mpi).with(UCX);
+    stage.check(&picked.map(scenes::named));
+    stage.check_healthy("ping_pong_beside_idle_receive", 2);
+    stage.check_healthy("large_transfer", 2);
+}
+on_mpis!(explains_ucx_without_the_recorder: openmpi_5_0_11);
 
 fn accuses_no_healthy_job(mpi: Mpi) {
     for &(scene, ranks) in scenes::HEALTHY {

@@ -93,3 +93,11 @@ pub const HEALTHY: &[(&str, usize)] = &[
     ("slow_reduction_operator", 3),
     ("short_lived_communicators", 3),
 ];
+
+/// The hang of this scene.
+pub fn named(scene: &str) -> Hang {
+    let mut all = [MESSAGES, COLLECTIVES, PEERS, MISTAKES]
+        .into_iter()
+        .flatten();
+    *all.find(|hang| hang.scene == scene).unwrap()
+}

@@ -65,6 +65,8 @@ pub enum Doubt<'a> {
     Traceless,
     /// The recorder cannot follow what it waits for, for this reason.
     Unmodelled(&'a str),
+    /// Its call is of a kind that never shows what it waits for.
+    Opaque,
     /// Nothing would show if it communicated between the looks.
     Uncounted,
     /// It got no processor time between the looks.

@@ -63,7 +63,10 @@ fn without_deadlock(scene: &Scene) -> Conclusion {
         decisive: None,
     };
     let all_listed = scene.standings.len() == scene.snapshot().job().size as usize;
-    let all_free = !any(|s| !matches!(s.state, State::Outside | State::Polling | State::Finalized));
+    let is_free =
+        |s: &Standing| matches!(s.state, State::Outside | State::Polling | State::Finalized);
+    let all_free =
+        any(is_free) && (scene.standings.iter()).all(|s| is_free(s) || s.state == State::Exited);
     let one_look = conclusion.evidence == Evidence::SingleLook;
     if any(|s| s.state == State::Moving) || all_listed && all_free && !one_look {
         conclusion.verdict = Verdict::Running;
@@ -87,6 +90,10 @@ fn without_deadlock(scene: &Scene) -> Conclusion {
         }
     } else if any(may_yet_show) && conclusion.watched < SILENCE {
         conclusion.decisive = Some(SILENCE);
+    } else {
+        conclusion
+            .findings
+            .extend(findings::of_abandoned_finalize(scene));
     }
     conclusion
 }

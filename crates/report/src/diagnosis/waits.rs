@@ -158,7 +158,8 @@ impl<'a, 'd> Unfinished<'a, 'd> {
                     needs => (Mode::All, needs),
                 }
             }
-            _ => return Err(Doubt::Traceless),
+            Call::Finalize | Call::Init => return Err(Doubt::Busy),
+            _ => return Err(Doubt::Opaque),
         };
         if needs.is_empty() {
             return Err(Doubt::Traceless);
@@ -316,7 +317,8 @@ fn fits(kind: Call, (view, operation): Found) -> bool {
     !operation.detached
         && match kind {
             Call::Send => own_send(),
-            Call::Receive => own_receive(),
+            // Where receives are listed only in part, a blocking one is marked or else unseen.
+            Call::Receive => matches!(view.communicator.receives, Queue::Exact(_)) && own_receive(),
             Call::SendReceive => own_send() || own_receive(),
             Call::Probe => is_probe,
             _ => !is_probe,

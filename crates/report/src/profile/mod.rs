@@ -157,6 +157,16 @@ impl<'a> Report<'a> {
         }
     }
 
+    /// Each rank's seconds in all, and in MPI.
+    pub(crate) fn times(&self) -> impl Iterator<Item = (WorldRank, f64, f64)> {
+        (self.ranks.iter()).map(|it| (it.rank, it.application_seconds, it.mpi_seconds))
+    }
+
+    /// Every sender, receiver and number of bytes, and not only the top ones.
+    pub(crate) fn flows(&self) -> impl Iterator<Item = (WorldRank, WorldRank, u64)> {
+        (flows(&self.sources).into_iter()).map(|flow| (flow.from, flow.to, flow.volume.bytes))
+    }
+
     /// Why there is nothing to show, if there is not.
     pub fn failure(&self) -> Option<String> {
         Missing::failure(&self.missing).filter(|_| self.ranks.is_empty() && self.leaks.is_none())

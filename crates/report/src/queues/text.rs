@@ -39,28 +39,15 @@ impl<'a> Queues<'a> {
     /// The text form.
     pub fn text(&self) -> Text {
         let mut text = Text::default();
-        for (_, section) in self.sections() {
+        for (ranks, listing) in self.listings() {
             text.gap();
-            text.append(0, section);
+            text.append(0, listing.text(&ranks));
         }
-        text
-    }
-
-    /// The text form in parts, each with the ranks that it is about.
-    pub(crate) fn sections(&self) -> Vec<(RankSet, Text)> {
-        let mut sections: Vec<_> = (self.listings().into_iter())
-            .map(|(ranks, listing)| (listing.text(&ranks), ranks))
-            .map(|(text, ranks)| (ranks, text))
-            .collect();
         let limitations = (self.states.iter())
             .filter_map(|(rank, state)| Some((*rank, state.limitation.as_deref()?)));
-        let mut notes = Text::default();
-        notes.notes(&alike(limitations));
-        Missing::tell(&self.missing, &mut notes);
-        if !notes.lines().is_empty() {
-            sections.push((RankSet::all(), notes));
-        }
-        sections
+        text.notes(&alike(limitations));
+        Missing::tell(&self.missing, &mut text);
+        text
     }
 
     /// Groups the ranks whose queues are equal, then those that differ only by their own rank.
@@ -121,7 +108,7 @@ impl<'a> Queues<'a> {
 impl Listing<'_> {
     fn text(&self, ranks: &RankSet) -> Text {
         let mut text = Text::default();
-        text.line(Style::Ranks.of(ranks.label()) + phase_remark(self.phase));
+        text.line(Line::ranks(ranks) + phase_remark(self.phase));
         let mut table = Table::default();
         for (entry, times) in &self.entries {
             table.row(entry.cells(*times));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mpiscope_inspect::model::{Frame, Observation, Rank, Thread};
+use mpiscope_inspect::model::{Frame, Look, Observation, Rank, Thread};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -38,12 +38,16 @@ pub fn schema() -> String {
     format!("{:#}\n", schemars::schema_for!(Record).as_value())
 }
 
-/// A rank's threads, in the order of a `rank` line's `frames`.
-pub(super) fn threads(rank: &mut Rank) -> impl Iterator<Item = &mut Thread> {
+/// A rank's looks, the earlier one first.
+pub(super) fn looks(rank: &mut Rank) -> impl Iterator<Item = &mut Box<Look>> {
     let looks = match &mut rank.observation {
         Observation::Seen { earlier, latest } => [earlier.as_mut(), Some(latest)],
         Observation::Exited | Observation::Unreachable(_) => [None, None],
     };
-    let looks = looks.into_iter().flatten();
-    looks.flat_map(|look| &mut look.threads)
+    looks.into_iter().flatten()
+}
+
+/// A rank's threads, in the order of a `rank` line's `frames`.
+pub(super) fn threads(rank: &mut Rank) -> impl Iterator<Item = &mut Thread> {
+    looks(rank).flat_map(|look| &mut look.threads)
 }

@@ -4,9 +4,9 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 
 use flate2::bufread::GzDecoder;
-use mpiscope_inspect::model::{Frame, Group, Rank};
+use mpiscope_inspect::model::{Frame, Group, Queue, Rank};
 
-use super::format::{Record, VERSION, threads};
+use super::format::{Record, VERSION, looks, threads};
 use super::{Job, Snapshot};
 use crate::text::bytes;
 
@@ -131,6 +131,7 @@ impl<R: BufRead> Lines<R> {
                 let frames = frames.ok_or_else(|| self.damaged("a thread's frames are missing"))?;
                 thread.stack.frames.clone_from(frames);
             }
+            trim(&mut rank);
             ranks.push(rank);
         }
     }
@@ -166,6 +167,22 @@ impl<R: BufRead> Lines<R> {
         ReadError::Damaged {
             line: self.number,
             cause: cause.to_string(),
+        }
+    }
+}
+
+/// Parsing leaves room to spare in each short list, which adds up to much of a large job's memory.
+fn trim(rank: &mut Rank) {
+    for look in looks(rank) {
+        look.threads.shrink_to_fit();
+        let Ok(state) = &mut look.mpi else { continue };
+        state.communicators.shrink_to_fit();
+        for it in &mut state.communicators {
+            for queue in [&mut it.sends, &mut it.receives, &mut it.unexpected] {
+                if let Queue::Exact(list) | Queue::Partial(list) | Queue::Inferred(list) = queue {
+                    list.shrink_to_fit();
+                }
+            }
         }
     }
 }

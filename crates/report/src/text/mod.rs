@@ -10,7 +10,7 @@ use std::ops::Add;
 use crate::RankSet;
 
 pub use table::Table;
-pub use words::{bytes, count, duration, file_name, list};
+pub use words::{bytes, count, duration, file_name, list, shortened};
 
 /// What a piece of text is there for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,7 +34,10 @@ pub enum Style {
 impl Style {
     /// `content` in this style. Join pieces with `+`.
     pub fn of(self, content: impl Into<String>) -> Line {
-        Line(vec![(self, content.into())])
+        Line {
+            pieces: vec![(self, content.into())],
+            subject: None,
+        }
     }
 
     fn terminal_code(self) -> Option<&'static str> {
@@ -52,12 +55,34 @@ impl Style {
 
 /// One line, or a part of one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Line(Vec<(Style, String)>);
+pub struct Line {
+    pieces: Vec<(Style, String)>,
+    subject: Option<Box<RankSet>>,
+}
 
 impl Line {
+    /// `ranks 0-1,3`. A page's filter takes this line and those that follow to be about them.
+    pub fn ranks(ranks: &RankSet) -> Self {
+        Style::Ranks.of(ranks.label()).about(ranks)
+    }
+
+    /// The same for a line that names its ranks in some other way.
+    pub fn about(mut self, ranks: &RankSet) -> Self {
+        self.subject = Some(Box::new(ranks.clone()));
+        self
+    }
+
+    /// The ranks that it is about, if it says.
+    pub fn subject(&self) -> Option<&RankSet> {
+        self.subject.as_deref()
+    }
+
     /// Its pieces that have content, not yet escaped.
     pub fn pieces(&self) -> impl Iterator<Item = (Style, &str)> {
-        let pieces = self.0.iter().filter(|(_, content)| !content.is_empty());
+        let pieces = self
+            .pieces
+            .iter()
+            .filter(|(_, content)| !content.is_empty());
         pieces.map(|(style, content)| (*style, content.as_str()))
     }
 
@@ -82,7 +107,9 @@ impl<L: Into<Line>> Add<L> for Line {
     type Output = Self;
 
     fn add(mut self, more: L) -> Self {
-        self.0.append(&mut more.into().0);
+        let mut more = more.into();
+        self.pieces.append(&mut more.pieces);
+        self.subject = self.subject.or(more.subject);
         self
     }
 }
@@ -127,12 +154,12 @@ impl Text {
         let indent = line.width();
         for word in prose.split_inclusive(' ') {
             if line.width() > indent && line.width() + word.trim_end().chars().count() > WIDTH {
-                if let Some((_, last)) = line.0.last_mut() {
+                if let Some((_, last)) = line.pieces.last_mut() {
                     last.pop();
                 }
                 self.line(std::mem::replace(&mut line, " ".repeat(indent).into()));
             }
-            match line.0.last_mut() {
+            match line.pieces.last_mut() {
                 Some((last, content)) if *last == style => content.push_str(word),
                 _ => line = line + style.of(word),
             }

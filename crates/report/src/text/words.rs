@@ -41,6 +41,14 @@ pub fn list(items: &[String], conjunction: &str) -> String {
     }
 }
 
+/// At most `most` characters of some text, ending in `…` if there were more.
+pub fn shortened(text: &str, most: usize) -> String {
+    match text.chars().nth(most) {
+        Some(_) => text.chars().take(most - 1).chain(['…']).collect(),
+        None => text.to_owned(),
+    }
+}
+
 /// The last part of a path on the job's machine.
 pub fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)

@@ -6,10 +6,10 @@ mod json;
 mod rows;
 mod text;
 
-pub(crate) use graph::Graph;
+pub(crate) use graph::{Edge, Graph, Node};
 
 use crate::diagnosis::standing::{Doubt, State};
-use crate::diagnosis::{Diagnosis, Scene};
+use crate::diagnosis::{Diagnosis, Scene, Verdict};
 use crate::{RankSet, alike};
 
 /// Gives a line of a source file, by its path and number, if the file is at hand.
@@ -32,15 +32,22 @@ impl<'r, 'a> Why<'r, 'a> {
         Graph::of(self).dot()
     }
 
+    fn is_narrowed(&self) -> bool {
+        *self.shown != RankSet::all()
+    }
+
     fn scene(&self) -> &'r Scene<'a> {
         &self.diagnosis.scene
     }
 
     /// What is missing from the evidence, by rank. It bears on the verdict, so all ranks count.
     fn doubts(&self) -> Vec<(RankSet, &'a str)> {
+        let running = self.diagnosis.conclusion.verdict == Verdict::Running;
         let seen = self.scene().standings.iter().filter(|s| s.thread.is_some());
         let mut doubts = alike(seen.filter_map(|standing| match standing.state {
-            State::Unsure(doubt) => Some((standing.rank, explain(doubt))),
+            State::Unsure(doubt) if !running || matches!(doubt, Doubt::Unreadable(_)) => {
+                Some((standing.rank, explain(doubt)))
+            }
             _ => None,
         }));
         let unseen = self.scene().snapshot().unseen(&RankSet::all());
@@ -57,6 +64,10 @@ fn explain(doubt: Doubt<'_>) -> &str {
         Doubt::Traceless => {
             "what the call waits for is on no queue\n\
              help: start the job with `mpiscope run`, which records the arguments of calls"
+        }
+        Doubt::Opaque => {
+            "this call can wait for a lock or an event that is on no queue\n\
+             help: see whether a rank above holds the lock, or has yet to make its matching call"
         }
         Doubt::Uncounted => {
             "messages on this communicator are not counted, so progress would not show\n\

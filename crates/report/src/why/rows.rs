@@ -5,25 +5,30 @@ use std::mem::{Discriminant, discriminant};
 use mpiscope_inspect::model::{OperationKind, WorldRank};
 
 use super::Why;
-use crate::describe::{FEW_RANKS, Outline, Site};
+use crate::describe::{FEW_RANKS, Outline, Site, is_send};
 use crate::diagnosis::directory::View;
 use crate::diagnosis::needs::{Need, Subject};
-use crate::diagnosis::standing::{Standing, State};
+use crate::diagnosis::standing::{Standing, State, call_name, site};
 use crate::diagnosis::waits::Mode;
 use crate::rank_set::alike_within;
 use crate::{RankSet, alike};
 
 /// How many needs, and how many unmatched messages, are kept for one rank.
-const MOST_LISTED: usize = 3;
+const MOST_LISTED: usize = 4;
 
 /// In a large job, a row may have this many variants before one rank has to stand for all.
 const MOST_VARIANTS: usize = 4;
+
+/// Both limits are this instead, when certain ranks are asked for.
+const MOST_ON_REQUEST: usize = 64;
 
 /// Ranks in the same state, at the same place in the program.
 pub struct Row<'r, 'a> {
     pub ranks: RankSet,
     /// The lowest of them.
     pub first: &'r Standing<'a>,
+    /// Whether findings name any of them, and whether all.
+    pub is_named: bool,
     pub is_blamed: bool,
     pub is_deadlocked: bool,
 }
@@ -81,7 +86,8 @@ impl<'r, 'a> Why<'r, 'a> {
         let named = conclusion.findings.iter().flat_map(|f| f.ranks.ranges());
         let named = RankSet::from_ranges(named);
         let shape = |standing: &Standing<'a>| Shape {
-            blamed: named.contains(standing.rank),
+            // The members of a collective stay together, whichever of them are named.
+            blamed: named.contains(standing.rank) && !self.is_in_collective(standing),
             deadlocked: conclusion.deadlocked.contains(standing.rank),
             state: discriminant(&standing.state),
             call: standing.call(),
@@ -89,10 +95,12 @@ impl<'r, 'a> Why<'r, 'a> {
         };
         let shown = (self.scene().standings.iter()).filter(|s| self.shown.contains(s.rank));
         let row = |(ranks, shape): (RankSet, Shape)| {
+            let blamed = ranks.iter().filter(|&rank| named.contains(rank)).count() as u64;
             Some(Row {
                 first: self.scene().standing(ranks.first()?)?,
+                is_named: blamed > 0,
+                is_blamed: blamed == ranks.len(),
                 ranks,
-                is_blamed: shape.blamed,
                 is_deadlocked: shape.deadlocked,
             })
         };
@@ -101,12 +109,10 @@ impl<'r, 'a> Why<'r, 'a> {
         let cause = conclusion.findings.first().map(|finding| &finding.ranks);
         rows.sort_by_cached_key(|row| {
             let is_cause = cause.is_some_and(|cause| row.ranks.iter().any(|r| cause.contains(r)));
-            let in_collective =
-                (row.first.needs()).any(|n| self.scene().parties.number(n).is_some());
-            let idle = (row.first.waits.is_empty(), in_collective);
+            let idle = (row.first.waits.is_empty(), self.is_in_collective(row.first));
             (
                 !is_cause,
-                !row.is_blamed,
+                !row.is_named,
                 !row.is_deadlocked,
                 idle,
                 row.ranks.len(),
@@ -115,11 +121,16 @@ impl<'r, 'a> Why<'r, 'a> {
         rows
     }
 
+    fn is_in_collective(&self, standing: &Standing<'a>) -> bool {
+        (standing.needs()).any(|need| self.scene().parties.number(need).is_some())
+    }
+
     /// Tells a row's ranks apart by their peers if that takes few variants, else by the distances
     /// to their peers, else not at all.
     pub(super) fn variants(&self, row: &Row<'r, 'a>) -> Vec<Variant<'a>> {
         let size = self.scene().snapshot().job().size;
         let most = match row.ranks.len() <= FEW_RANKS.into() {
+            _ if self.is_narrowed() => MOST_ON_REQUEST,
             true => FEW_RANKS as usize,
             false => MOST_VARIANTS,
         };
@@ -137,7 +148,10 @@ impl<'r, 'a> Why<'r, 'a> {
             is_example,
         };
         match grouped(false).or_else(|| grouped(true)) {
-            Some(groups) => groups.into_iter().map(|g| variant(g, false)).collect(),
+            Some(mut groups) => {
+                groups.sort_by_key(|(ranks, _)| std::cmp::Reverse(ranks.len()));
+                groups.into_iter().map(|g| variant(g, false)).collect()
+            }
             None => vec![variant(
                 (row.ranks.clone(), self.detail(row.first, row, None)),
                 true,
@@ -147,10 +161,14 @@ impl<'r, 'a> Why<'r, 'a> {
 
     /// With `origin`, a rank and the job's size, peers are given by their distance.
     fn detail(&self, of: &Standing<'a>, row: &Row, origin: Option<(WorldRank, u32)>) -> Detail<'a> {
-        use crate::diagnosis::standing::{call_name, site};
         if of.state == State::Moving {
             return Detail::default();
         }
+        let most = if self.is_narrowed() {
+            MOST_ON_REQUEST
+        } else {
+            MOST_LISTED
+        };
         let placed =
             |outline: Outline<'a>| origin.map_or(outline, |(r, n)| outline.relative_to(r, n));
         let item = |need: &Need<'a>| match need.subject {
@@ -162,23 +180,27 @@ impl<'r, 'a> Why<'r, 'a> {
         };
         let waits = of.waits.iter().map(|wait| Listed {
             mode: wait.mode,
-            items: wait.likely().filter_map(item).take(MOST_LISTED).collect(),
+            items: wait.likely().filter_map(item).take(most).collect(),
             likely: wait.likely().count(),
             total: wait.needs.len(),
             elsewhere: (of.thread.is_some_and(|shown| shown.id != wait.thread.id))
                 .then(|| (call_name(wait.thread), site(wait.thread))),
         });
+        let is_sending =
+            |need: &Need| matches!(need.subject, Subject::Operation(o) if is_send(o.kind));
+        let only_sends = !of.waits.is_empty() && of.needs().all(is_sending);
+        let is_telling = row.is_blamed && !only_sends;
         let arrived = || {
             (self
                 .scene()
                 .directory
                 .own_operations(of.rank, View::unexpected))
-            .filter(|(_, message)| row.is_blamed && message.kind == OperationKind::Message)
+            .filter(|(_, message)| is_telling && message.kind == OperationKind::Message)
             .map(|(view, message)| placed(Outline::of(message, view.communicator)))
         };
         Detail {
             waits: waits.collect(),
-            arrived: (arrived().take(MOST_LISTED).collect(), arrived().count()),
+            arrived: (arrived().take(most).collect(), arrived().count()),
         }
     }
 }

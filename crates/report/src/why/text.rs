@@ -7,15 +7,21 @@ use crate::describe::{Site, is_send};
 use crate::diagnosis::standing::{Standing, State, library_call, site};
 use crate::diagnosis::waits::Mode;
 use crate::diagnosis::{Evidence, Verdict};
-use crate::text::{Line, Style, Table, Text, count, duration};
+use crate::text::{Line, Style, Table, Text, count, duration, shortened};
 
 const MOST_FINDINGS: usize = 3;
 
 /// How many lines the ranks get, unless some were asked for.
 const LINES_FOR_RANKS: usize = 16;
 
+/// Details line up after the ranks that they are about, unless those take more room than this.
+const DEEPEST_INDENT: usize = 14;
+
 /// A quoted line of source is cut here.
-const LONGEST_QUOTE: usize = 100;
+const LONGEST_QUOTE: usize = 88;
+
+/// And the name of a function here, since C++ templates know no limit.
+const LONGEST_FUNCTION: usize = 56;
 
 impl<'r, 'a> Why<'r, 'a> {
     /// The text form.
@@ -23,9 +29,7 @@ impl<'r, 'a> Why<'r, 'a> {
         let mut text = self.headline();
         text.gap();
         text.append(2, self.table(quote));
-        if self.diagnosis.conclusion.verdict != Verdict::Running {
-            text.notes(&self.doubts());
-        }
+        text.notes(&self.doubts());
         text.gap();
         if let Some(evidence) = self.evidence() {
             text.paragraph(Style::Faint.of("evidence: "), Style::Faint, &evidence);
@@ -77,13 +81,9 @@ impl<'r, 'a> Why<'r, 'a> {
     }
 
     fn activity(&self) -> String {
-        let interval = duration(self.diagnosis.conclusion.watched);
         match self.moving() {
             ranks if ranks.is_empty() => "no rank is blocked in MPI".to_owned(),
-            ranks => format!(
-                "{} moved on between two looks, {interval} apart",
-                ranks.label()
-            ),
+            ranks => format!("{} moved on between two looks", ranks.label()),
         }
     }
 
@@ -95,7 +95,7 @@ impl<'r, 'a> Why<'r, 'a> {
         } else if conclusion.evidence == Evidence::SingleLook {
             "one look shows no deadlock for certain, and cannot show progress"
         } else if !conclusion.findings.is_empty() {
-            "the job has not stood still for long enough to prove a deadlock"
+            "the evidence falls short of proving a deadlock"
         } else if !self.doubts().is_empty() {
             "nothing was seen to move, but too little is known of some ranks to say why"
         } else if self.scene().standings.iter().any(in_transit) {
@@ -110,9 +110,7 @@ impl<'r, 'a> Why<'r, 'a> {
         let watched = duration(conclusion.watched);
         Some(match (conclusion.verdict, conclusion.evidence) {
             (Verdict::Deadlock, Evidence::Counted) => {
-                format!(
-                    "no message that would help is in flight, and two looks {watched} apart agree."
-                )
+                "no message that would help is in flight, and a second look agrees.".to_owned()
             }
             (Verdict::Deadlock, Evidence::Silence) => {
                 format!("nothing moved for {watched}. Not all messages in flight could be counted.")
@@ -131,7 +129,7 @@ impl<'r, 'a> Why<'r, 'a> {
         let conclusion = &self.diagnosis.conclusion;
         let polls = (self.scene().standings.iter()).any(|s| s.state == State::Polling);
         let hint = match (conclusion.verdict, conclusion.decisive) {
-            (Verdict::Unknown, Some(decisive)) if decisive > conclusion.watched => {
+            (_, Some(decisive)) if decisive > conclusion.watched => {
                 let seconds = decisive.as_secs() + 1;
                 return Some(format!(
                     "`mpiscope why --patience {seconds}s` on the live job watches for long enough."
@@ -148,9 +146,9 @@ impl<'r, 'a> Why<'r, 'a> {
     }
 
     fn table(&self, quote: Quote) -> Table {
-        let mut room = match *self.shown == RankSet::all() {
-            true => LINES_FOR_RANKS,
-            false => usize::MAX,
+        let mut room = match self.is_narrowed() {
+            true => usize::MAX,
+            false => LINES_FOR_RANKS,
         };
         let mut table = Table::default();
         let mut rows = self.rows().into_iter().peekable();
@@ -181,7 +179,7 @@ impl<'r, 'a> Why<'r, 'a> {
     fn lines(&self, row: &Row<'r, 'a>, quote: Quote) -> Vec<Line> {
         let first = row.first;
         let mut lines = vec![position(first)];
-        if row.is_blamed {
+        if row.is_named {
             lines.extend(quoted(first, quote));
         }
         let variants = self.variants(row);
@@ -191,7 +189,8 @@ impl<'r, 'a> Why<'r, 'a> {
                 (_, 1) => String::new(),
                 _ => format!("{}: ", variant.ranks.label()),
             };
-            let indent = " ".repeat(subject.chars().count());
+            let width = subject.chars().count();
+            let indent = " ".repeat(if width > DEEPEST_INDENT { 2 } else { width });
             let leads = std::iter::once(subject).chain(std::iter::repeat(indent));
             let details = leads.zip(self.details(variant));
             lines.extend(details.map(|(lead, line)| Style::Ranks.of(lead) + line));
@@ -245,7 +244,8 @@ impl<'r, 'a> Why<'r, 'a> {
                     "awaiting"
                 };
                 let remark = if *in_transit { " (under way)" } else { "" };
-                format!("{verb} {outline}{remark}")
+                let what = outline.amount().map_or("a message ", |_| "");
+                format!("{verb} {what}{outline}{remark}")
             }
             Item::Collective(number) => {
                 let party = &self.scene().parties.all[*number];
@@ -294,8 +294,8 @@ pub fn doing<'a>(standing: &Standing<'a>) -> &'a str {
 
 /// `MPI_Recv in exchange at tag.c:14`.
 fn position(standing: &Standing) -> Line {
-    let callee =
-        (standing.thread.and_then(library_call)).filter(|_| standing.state == State::Outside);
+    let callee = (standing.thread.and_then(library_call))
+        .filter(|_| matches!(standing.state, State::Outside | State::Stopped));
     let mut line = Style::Strong.of(standing.call().or(callee).unwrap_or(doing(standing)));
     if let Some(site) = standing.site() {
         line = line + format!(" {}", within(site));
@@ -309,7 +309,11 @@ fn position(standing: &Standing) -> Line {
 
 fn within(site: Site) -> String {
     match site.function {
-        Some(function) => format!("in {} at {}", without_parameters(function), site.place),
+        Some(function) => format!(
+            "in {} at {}",
+            shortened(without_parameters(function), LONGEST_FUNCTION),
+            site.place
+        ),
         None => format!("at {}", site.place),
     }
 }
@@ -339,9 +343,5 @@ fn quoted(standing: &Standing, quote: Quote) -> Option<Line> {
     if source.is_empty() || !source.to_lowercase().contains(&call.to_lowercase()) {
         return None;
     }
-    let mut shown: String = source.chars().take(LONGEST_QUOTE).collect();
-    if shown.len() < source.len() {
-        shown.push('…');
-    }
-    Some(Style::Faint.of(format!("{number} │ ")) + shown)
+    Some(Style::Faint.of(format!("{number} │ ")) + shortened(&source, LONGEST_QUOTE))
 }

@@ -120,11 +120,14 @@ pub fn mismatch(parties: &[&Party]) -> Finding {
         ),
         false => format!("{} in {party}", subject(&party.waiting, "is", "are")),
     };
-    let mut clauses: Vec<_> = parties.iter().take(MOST_NAMED).map(clause).collect();
-    if parties.len() > MOST_NAMED {
-        clauses.push(format!("others are in {} more", parties.len() - MOST_NAMED));
-    }
-    let mut summary = list(&clauses, "while");
+    let clauses: Vec<_> = parties.iter().take(MOST_NAMED).map(clause).collect();
+    let mut summary = match parties.len() {
+        ..=MOST_NAMED => list(&clauses, "while"),
+        many => format!(
+            "{many} collectives wait for each other: {}, and so on",
+            clauses[..2].join(", ")
+        ),
+    };
     if let Some(party) = parties.first().filter(|_| one_object) {
         summary += &format!(", on {}", party.object);
     }
@@ -132,7 +135,11 @@ pub fn mismatch(parties: &[&Party]) -> Finding {
         kind: Kind::CollectiveMismatch,
         ranks: minority(parties.iter().map(|party| &party.waiting).collect()),
         summary,
-        hint: match one_object {
+        hint: match one_object
+            || parties
+                .iter()
+                .any(|p| p.function() != parties[0].function())
+        {
             true if by_root => SAME_ROOT,
             true => SAME_ORDER,
             false => {

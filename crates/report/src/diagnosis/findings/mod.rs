@@ -3,14 +3,18 @@
 mod collectives;
 mod counterparts;
 mod deadlock;
+mod departed;
 mod holdups;
+mod inquiry;
 mod knots;
+mod rings;
 
 use mpiscope_inspect::model::WorldRank;
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
 pub(super) use deadlock::of_deadlock;
+pub(super) use departed::of_abandoned_finalize;
 pub(super) use holdups::{of_holdup, of_transfers};
 
 use super::Scene;

@@ -1,0 +1,79 @@
+//! How `mpiscope why` grows with the number of ranks, on simulated snapshots.
+//!
+//! `cargo bench --bench scale -- 10000 100000` picks the sizes. A million ranks take about 6 GiB.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::process::{Command, Stdio};
+
+use mpiscope_report::Snapshot;
+use mpiscope_tests::product;
+use mpiscope_tests::simulated::{SHAPES, deadlock};
+use tempfile::NamedTempFile;
+
+const RUNS: usize = 3;
+
+fn main() {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    // A child inherits its parent's peak memory, so the parent leaves all large work to children.
+    match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["write", shape, size, path] => {
+            let snapshot = deadlock(shape, size.parse().unwrap());
+            snapshot.write(File::create(path).unwrap()).unwrap();
+        }
+        ["parse", path] => {
+            let input = BufReader::new(File::open(path).unwrap());
+            std::mem::forget(Snapshot::read(input).unwrap());
+        }
+        words => {
+            let sizes: Vec<u32> = words.iter().filter_map(|word| word.parse().ok()).collect();
+            let usual = [10_000, 100_000, 1_000_000];
+            compare(if sizes.is_empty() { &usual } else { &sizes });
+        }
+    }
+}
+
+fn compare(sizes: &[u32]) {
+    let this = || Command::new(std::env::current_exe().unwrap());
+    println!("Processor seconds, best of {RUNS}; `parse` only unpacks and parses the file.");
+    println!("shape        ranks  file KiB   parse     why    json    html  why MiB");
+    for shape in SHAPES {
+        for &size in sizes {
+            let file = NamedTempFile::new().unwrap();
+            let path = file.path().to_str().unwrap();
+            cost(this().args(["write", shape, &size.to_string(), path]));
+            let runs = if size < 1_000_000 { RUNS } else { 1 };
+            let best = |command: &mut Command| {
+                let costs = (0..runs).map(|_| cost(command));
+                costs.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap()
+            };
+            let (parse, _) = best(this().args(["parse", path]));
+            let [(text, memory), (json, _), (html, _)] = ["text", "json", "html"].map(|form| {
+                best(Command::new(product("mpiscope")).args(["why", path, "--format", form]))
+            });
+            let stored = file.as_file().metadata().unwrap().len() >> 10;
+            println!(
+                "{shape:9}{size:9}{stored:10}{parse:8.2}{text:8.2}{json:8.2}{html:8.2}{memory:9}"
+            );
+        }
+    }
+}
+
+/// Runs a command, and returns its processor seconds and its peak memory in MiB.
+#[expect(clippy::zombie_processes, reason = "wait4 reaps it")]
+fn cost(command: &mut Command) -> (f64, i64) {
+    let child = command.stdout(Stdio::null()).spawn().unwrap();
+    let mut status = -1;
+    // SAFETY: all zeros is a valid `rusage`, and both pointers are to locals.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::wait4(child.id() as i32, &mut status, 0, &mut usage);
+        usage
+    };
+    assert_eq!(status, 0, "{command:?}");
+    let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+    (
+        seconds(usage.ru_utime) + seconds(usage.ru_stime),
+        usage.ru_maxrss >> 10,
+    )
+}
