@@ -87,6 +87,14 @@ pub enum Error {
     )]
     UnknownAbi,
 
+    /// A handle was asked about before `MPI_Init` returned.
+    #[error("MPI is not initialised yet\nhelp: look again once MPI_Init has returned")]
+    NotInitialized,
+
+    /// A handle was asked about after `MPI_Finalize`.
+    #[error("MPI is finalized, and has no objects left")]
+    Finalized,
+
     /// A count is negative, or beyond any real use.
     #[error(
         "{what} claims {count} entries, but the limit is {limit}\n\

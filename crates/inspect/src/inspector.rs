@@ -1,11 +1,11 @@
 //! The entry point: picks the decoders that suit a process.
 
-use crate::Target;
 use crate::error::{Error, Result};
 use crate::memory::Memory;
-use crate::model::MpiState;
+use crate::model::{HandleKind, MpiState};
 use crate::openmpi::OpenMpi;
 use crate::recorder::Recorder;
+use crate::{Address, Handles, Target};
 
 /// Reads one process's MPI state, any number of times.
 ///
@@ -35,5 +35,18 @@ impl Inspector {
             Some(recorder) => recorder.combine(memory, native),
             None => native,
         }
+    }
+
+    /// Begins questions about handles. The answerer must not outlive the stop.
+    pub fn handles<'a>(&'a self, target: &'a dyn Target) -> Result<Handles<'a>> {
+        let memory = Memory::new(target);
+        let open_mpi = self.open_mpi.as_ref().map_err(Error::clone)?;
+        Ok(Handles::new(memory, open_mpi.handles(memory)?))
+    }
+
+    /// The predefined handles that debuggers want named. They are known before `MPI_Init`.
+    pub fn constants(&self, target: &dyn Target) -> Vec<(HandleKind, &'static str, Address)> {
+        let of = |library: &OpenMpi| library.constants(Memory::new(target));
+        self.open_mpi.as_ref().map(of).unwrap_or_default()
     }
 }

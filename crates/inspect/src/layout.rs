@@ -152,6 +152,12 @@ impl<'a> Placer<'a> {
         self
     }
 
+    /// Passes over whatever lies before `offset`.
+    pub fn skip_to(&mut self, offset: usize) -> &mut Self {
+        self.next = self.next.max(offset);
+        self
+    }
+
     pub fn field<T: Scalar>(&mut self, member: &str) -> Result<Field<T>> {
         let shape = Shape::scalar(T::width(self.target.data_model()));
         Ok(Field::at(self.part(member, shape)?.offset))

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod error;
+mod handles;
 mod inspector;
 mod layout;
 mod memory;
@@ -16,6 +17,7 @@ pub mod roll_call;
 mod target;
 
 pub use error::Error;
+pub use handles::{Handles, Variable};
 pub use inspector::Inspector;
 pub use memory::{MAX_ENTRIES, text_before_nul};
 pub use target::{Address, ByteOrder, DataModel, ReadError, Target};

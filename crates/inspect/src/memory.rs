@@ -88,6 +88,16 @@ impl<'a> Memory<'a> {
         })
     }
 
+    /// Takes bytes that the debugger has read already.
+    pub fn copy<'b>(self, what: &'static str, address: Address, bytes: &'b [u8]) -> Record<'b> {
+        Record {
+            what,
+            address,
+            bytes: Cow::Borrowed(bytes),
+            model: self.model,
+        }
+    }
+
     /// The members that we read of one struct.
     pub fn record(self, of: &Type, address: Address) -> Result<Record<'static>> {
         self.read(of.name, address, of.extent)

@@ -3,7 +3,9 @@
 //! These types are also what snapshots store: a change to one is a change to that format.
 
 mod communicator;
+mod detail;
 mod group;
+mod object;
 mod operation;
 mod process;
 mod profile;
@@ -12,7 +14,9 @@ mod stack;
 mod state;
 
 pub use communicator::*;
+pub use detail::*;
 pub use group::*;
+pub use object::*;
 pub use operation::*;
 pub use process::*;
 pub use profile::*;

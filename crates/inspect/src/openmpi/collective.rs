@@ -9,6 +9,7 @@ use super::request::ANY_TAG;
 use crate::Address;
 use crate::error::Result;
 use crate::layout::{BYTE, Field, INT, Part, Shape, layout};
+use crate::memory::Record;
 use crate::model::{CollectiveStep, NonblockingCollective};
 
 /// The collective step that a tag stands for. The program's own tags are never negative.
@@ -95,12 +96,20 @@ impl Libnbc {
 }
 
 impl Query<'_> {
+    /// The requests of the non-blocking collectives under way.
+    pub fn active_collectives(&self) -> Result<Vec<Record<'static>>> {
+        match &self.layouts.libnbc {
+            Some(libnbc) => self.list_objects(libnbc.active, &libnbc.schedule.whole),
+            None => Ok(Vec::new()),
+        }
+    }
+
     pub fn add_collectives(&self, table: &mut CommunicatorTable) -> Result<()> {
-        let Some(Libnbc { active, schedule }) = &self.layouts.libnbc else {
+        let Some(Libnbc { schedule, .. }) = &self.layouts.libnbc else {
             return Ok(());
         };
         let marked = self.all_waits_are_marked()?;
-        for request in self.list_objects(*active, &schedule.whole)? {
+        for request in self.active_collectives()? {
             let owner = table.owner(&request, request.get(self.layouts.request.communicator))?;
             table.communicators[owner]
                 .collectives

@@ -17,7 +17,7 @@ const NAME_IS_SET: u32 = 0x2;
 const GLOBAL_INDEX: u32 = 0x10000;
 
 /// The slot of `MPI_COMM_NULL`, which also fills the two before it when there is no world.
-const NULL_SLOT: u32 = 2;
+pub(super) const NULL_SLOT: u32 = 2;
 /// From 5.0.4, what a slot holds while a new communicator's members agree on it.
 const RESERVED: Address = Address(1);
 
@@ -26,12 +26,16 @@ pub(super) struct CommunicatorLayout {
     pub index: Field<u32>,
     /// From 5.0.
     extended_id: Option<Part>,
-    rank: Field<i32>,
+    pub rank: Field<i32>,
     pub flags: Field<u32>,
     pub assertions: Field<u32>,
     pub local_group: Field<Address>,
     pub remote_group: Field<Address>,
     pub local_communicator: Field<Address>,
+    pub attributes: Field<Address>,
+    pub topology: Field<Address>,
+    pub fortran: Field<i32>,
+    pub errhandler: Field<Address>,
     pub matching: Field<Address>,
     pub whole: Type,
 }
@@ -68,9 +72,11 @@ impl CommunicatorLayout {
             local_group: c.skip(&[INT.times(2)]).field("c_local_group")?,
             remote_group: c.field("c_remote_group")?,
             local_communicator: c.field("c_local_comm")?,
-            matching: c
-                .skip(&[pointer, INT, pointer, INT, pointer.times(2), INT])
-                .field("c_pml_comm")?,
+            attributes: c.field("c_keyhash")?,
+            topology: c.skip(&[INT]).field("c_topo")?,
+            fortran: c.field("c_f_to_c_index")?,
+            errhandler: c.skip(&[pointer]).field("error_handler")?,
+            matching: c.skip(&[INT]).field("c_pml_comm")?,
             whole: c
                 .skip(&[pointer, INT.when(build.since(Series::V4_1))])
                 .end()?,
@@ -91,13 +97,17 @@ impl CommunicatorLayout {
             rank: c.field("c_my_rank")?,
             flags: c.field("c_flags")?,
             assertions: c.field("c_assertions")?,
-            local_group: c
+            fortran: c
                 .skip(&optional)
-                .skip(&[INT.times(3)])
-                .field("c_local_group")?,
+                .skip(&[INT.times(2)])
+                .field("c_f_to_c_index")?,
+            local_group: c.field("c_local_group")?,
             remote_group: c.field("c_remote_group")?,
             local_communicator: c.field("c_local_comm")?,
-            matching: c.skip(&[pointer.times(4), INT]).field("c_pml_comm")?,
+            attributes: c.field("c_keyhash")?,
+            topology: c.field("c_topo")?,
+            errhandler: c.skip(&[pointer]).field("error_handler")?,
+            matching: c.skip(&[INT]).field("c_pml_comm")?,
             whole: c.skip(&[pointer.times(3)]).skip(&recovery).end()?,
         })
     }
@@ -189,7 +199,7 @@ impl Query<'_> {
         })
     }
 
-    fn communicator_name(&self, object: &Record) -> Result<String> {
+    pub fn communicator_name(&self, object: &Record) -> Result<String> {
         match self.layouts.communicator.name {
             Name::Inline(name) => Ok(object.text(name)),
             Name::Pointer(name, limit) => match object.get(name).non_null() {

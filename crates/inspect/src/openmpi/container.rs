@@ -108,6 +108,19 @@ impl Query<'_> {
         Ok(objects)
     }
 
+    /// What one slot of the table at `address` holds, if anything.
+    pub fn slot(&self, address: Address, index: i32) -> Result<Option<Address>> {
+        let layout = &self.layouts.table;
+        let table = self.object(&layout.whole, address)?;
+        if !(0..table.get(layout.size)).contains(&index) {
+            return Ok(None);
+        }
+        let offset = index as usize * self.memory.model.pointer_size;
+        let slot = table.get(layout.slots).offset(offset);
+        let handle: Address = self.memory.scalar("a table of handles", slot)?;
+        Ok(handle.non_null())
+    }
+
     /// The occupied slots of the table at `address`, each with its index.
     pub fn table(&self, what: &'static str, address: Address) -> Result<Vec<(usize, Address)>> {
         let layout = &self.layouts.table;

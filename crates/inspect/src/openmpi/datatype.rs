@@ -10,15 +10,25 @@ use crate::layout::{Field, INT, INT64, Part, SHORT, layout};
 
 layout! {
     pub(super) struct BaseDatatypeLayout = "opal_datatype_t", |build: Build| {
-        [build.object, SHORT.times(2), INT]
+        [build.object]
+        flags: Field<u16> = "flags",
+        [SHORT, INT]
         size: Field<usize> = "size",
+        true_lower_bound: Field<isize> = "true_lb",
+        true_upper_bound: Field<isize> = "true_ub",
+        lower_bound: Field<isize> = "lb",
+        upper_bound: Field<isize> = "ub",
         ..
     }
 }
 
 layout! {
     pub(super) struct DatatypeLayout = "ompi_datatype_t", |build: Build| {
-        [build.shape("opal_datatype_t")?, INT.times(2), build.pointer.times(3), INT64]
+        [build.shape("opal_datatype_t")?, INT]
+        fortran: Field<i32> = "d_f_to_c_index",
+        attributes: Field<Address> = "d_keyhash",
+        arguments: Field<Address> = "args",
+        [build.pointer, INT64]
         name: Part = "name" as build.name,
         ..[]
     }

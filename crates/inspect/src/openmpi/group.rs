@@ -21,7 +21,8 @@ layout! {
     pub(super) struct GroupLayout = "ompi_group_t", |build: Build| {
         [build.object]
         size: Field<i32> = "grp_proc_count",
-        [INT.times(2)]
+        rank: Field<i32> = "grp_my_rank",
+        fortran: Field<i32> = "grp_f_to_c_index",
         processes: Field<Address> = "grp_proc_pointers",
         flags: Field<u32> = "grp_flags",
         parent: Field<Address> = "grp_parent_group_ptr",
@@ -82,6 +83,21 @@ impl Query<'_> {
 
     pub fn group(&self, address: Address) -> Result<Group> {
         self.derived_group(address, 0)
+    }
+
+    /// One member of a group, without reading the others where that can be avoided.
+    pub fn group_member(&self, group: &Record, rank: LocalRank) -> Result<Option<Member>> {
+        let layout = &self.layouts.group;
+        if group.get(layout.flags) & DENSE == 0 {
+            return Ok(self.group(group.address)?.member(rank));
+        }
+        if i64::from(rank.0) >= group.get(layout.size).into() {
+            return Ok(None);
+        }
+        let offset = rank.0 as usize * self.memory.model.pointer_size;
+        let entry = group.get(layout.processes).offset(offset);
+        let entry = self.memory.scalar("a group's members", entry)?;
+        Ok(self.members(&[entry])?.member(LocalRank(0)))
     }
 
     fn derived_group(&self, address: Address, depth: usize) -> Result<Group> {

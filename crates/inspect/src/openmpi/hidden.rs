@@ -7,9 +7,9 @@ use super::communicator::CommunicatorTable;
 use super::query::Query;
 use crate::Address;
 use crate::error::Result;
-use crate::layout::{Field, INT, SHORT, Type, layout};
+use crate::layout::{Field, INT, Part, SHORT, Type, layout};
 use crate::memory::Record;
-use crate::model::{Communicator, ContextId, Hidden, HiddenPurpose};
+use crate::model::{Communicator, ContextId, Hidden, HiddenPurpose, InfoEntry};
 
 /// How far into a window's or file's private data its communicator lies, at most.
 const PRIVATE_DATA_SEARCHED: usize = 1024;
@@ -17,9 +17,16 @@ const SEARCH_STEP: usize = 256;
 
 layout! {
     pub(super) struct WindowLayout = "ompi_win_t", |build: Build| {
-        [build.shape("opal_infosubscriber_t")?, build.mutex, build.name]
+        [build.shape("opal_infosubscriber_t")?, build.mutex]
+        name: Part = "w_name" as build.name,
         group: Field<Address> = "w_group",
-        [SHORT.times(2), INT, build.pointer, INT, build.pointer, INT]
+        [SHORT]
+        flavor: Field<u16> = "w_flavor",
+        [INT]
+        attributes: Field<Address> = "w_keyhash",
+        fortran: Field<i32> = "w_f_to_c_index",
+        errhandler: Field<Address> = "error_handler",
+        [INT]
         module: Field<Address> = "w_osc_module",
         ..[INT]
     }
@@ -27,6 +34,10 @@ layout! {
 
 pub(super) struct FileLayout {
     pub communicator: Field<Address>,
+    pub name: Field<Address>,
+    pub mode: Field<i32>,
+    pub fortran: Field<i32>,
+    pub errhandler: Field<Address>,
     private_data: Field<Address>,
     pub whole: Type,
 }
@@ -36,12 +47,16 @@ impl FileLayout {
         let mut file = build.placer("ompi_file_t")?;
         let head = build.shape("opal_infosubscriber_t")?;
         // The private data comes last, after tables of functions that grow with each series.
-        let words =
-            (build.shape("ompi_file_t")?.size.saturating_sub(head.size)) / build.pointer.size;
-        let between = build.pointer.times(words.saturating_sub(2));
+        let size = build.shape("ompi_file_t")?.size;
         Ok(Self {
             communicator: file.skip(&[head]).field("f_comm")?,
-            private_data: file.skip(&[between]).field("f_io_selected_data")?,
+            name: file.field("f_filename")?,
+            mode: file.field("f_amode")?,
+            fortran: file.skip(&[INT]).field("f_f_to_c_index")?,
+            errhandler: file.field("error_handler")?,
+            private_data: file
+                .skip_to(size.saturating_sub(build.pointer.size))
+                .field("f_io_selected_data")?,
             whole: file.end()?,
         })
     }
@@ -117,13 +132,13 @@ impl Query<'_> {
         if communicator.named || !communicator.name.contains(" SPLIT") || hints.is_null() {
             return Ok(false);
         }
-        let from_han = |(key, value): &(String, String)| {
-            key == "ompi_comm_coll_preference" && value.ends_with("han")
+        let from_han = |hint: &InfoEntry| {
+            hint.key == "ompi_comm_coll_preference" && hint.value.ends_with("han")
         };
         Ok(self.info(hints)?.iter().any(from_han))
     }
 
-    fn window_duplicate(
+    pub fn window_duplicate(
         &self,
         table: &CommunicatorTable,
         window: &Record,

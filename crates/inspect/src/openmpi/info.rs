@@ -6,6 +6,7 @@ use super::query::Query;
 use crate::Address;
 use crate::error::Result;
 use crate::layout::{BYTE, Field, Part, Type, layout};
+use crate::model::InfoEntry;
 
 /// Above `MPI_MAX_INFO_VAL` as any build may configure it.
 const MAX_TEXT: usize = 4096;
@@ -24,6 +25,8 @@ pub(super) struct InfoEntryLayout {
     key: Key,
     /// Where the text lies in what a key or value points to.
     text_offset: usize,
+    /// From 5.0: how often the entry has been looked up.
+    uses: Option<Field<u32>>,
     whole: Type,
 }
 
@@ -51,7 +54,9 @@ impl InfoEntryLayout {
                 .saturating_sub(before);
             (Key::Inline(entry.part("ie_key", BYTE.times(room))?), 0)
         };
+        let counted = build.since(Series::V5_0);
         Ok(Self {
+            uses: counted.then(|| entry.field("ie_referenced")).transpose()?,
             value,
             key,
             text_offset,
@@ -62,7 +67,7 @@ impl InfoEntryLayout {
 
 impl Query<'_> {
     /// The keys and values of an `opal_info_t` or an `ompi_info_t`.
-    pub fn info(&self, address: Address) -> Result<Vec<(String, String)>> {
+    pub fn info(&self, address: Address) -> Result<Vec<InfoEntry>> {
         let layout = &self.layouts.info_entry;
         let text = |pointer: Address| {
             let start = pointer.offset(layout.text_offset);
@@ -74,7 +79,11 @@ impl Query<'_> {
                 Key::Inline(key) => entry.text(key),
                 Key::Shared(key) => text(entry.get(key))?,
             };
-            Ok((key, text(entry.get(layout.value))?))
+            Ok(InfoEntry {
+                key,
+                value: text(entry.get(layout.value))?,
+                ignored: layout.uses.is_some_and(|uses| entry.get(uses) == 0),
+            })
         });
         pairs.collect()
     }

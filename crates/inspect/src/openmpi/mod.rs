@@ -9,6 +9,7 @@ mod communicator;
 mod container;
 mod datatype;
 mod group;
+mod handles;
 mod hidden;
 mod info;
 mod layouts;
@@ -21,6 +22,8 @@ mod ucx;
 
 use once_cell::sync::OnceCell;
 
+use self::handles::HandleLayouts;
+pub(crate) use self::handles::Handles;
 use self::layouts::Layouts;
 use self::lifecycle::Lifecycle;
 use self::query::Query;
@@ -33,6 +36,8 @@ pub(crate) struct OpenMpi {
     lifecycle: Lifecycle,
     /// Known once MPI is initialised, since the release is not recorded before.
     layouts: OnceCell<Layouts>,
+    /// Resolved at the first question about a handle, so that queues never depend on them.
+    handle_layouts: OnceCell<HandleLayouts>,
 }
 
 impl OpenMpi {
@@ -40,6 +45,7 @@ impl OpenMpi {
         let library = Self {
             lifecycle: Lifecycle::find(memory)?,
             layouts: OnceCell::new(),
+            handle_layouts: OnceCell::new(),
         };
         // An unknown build is refused at set-up, where a debugger shows the reason.
         library.query(memory, library.lifecycle.phase(memory)?)?;
@@ -61,6 +67,10 @@ impl OpenMpi {
         let Some(query) = self.query(memory, phase)? else {
             return Ok(MpiState::new("Open MPI".to_owned(), phase));
         };
+        self.state_by(&query, phase)
+    }
+
+    fn state_by(&self, query: &Query, phase: Phase) -> Result<MpiState> {
         let mut table = query.communicators()?;
         query.mark_hidden(&mut table)?;
         query.add_collectives(&mut table)?;
@@ -76,7 +86,7 @@ impl OpenMpi {
         };
         Ok(MpiState {
             world_rank: Some(WorldRank(query.own_name()?.rank)),
-            thread_level: self.lifecycle.thread_level(memory)?,
+            thread_level: self.lifecycle.thread_level(query.memory)?,
             creating_communicator: table.creating,
             communicators: table.communicators,
             progress,

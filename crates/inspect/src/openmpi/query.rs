@@ -48,6 +48,11 @@ impl<T: Clone> Memo<T> {
         Self(RefCell::default())
     }
 
+    /// Where the objects decoded so far lie.
+    pub fn addresses(&self) -> Vec<Address> {
+        self.0.borrow().keys().copied().collect()
+    }
+
     pub fn get_or_try(&self, address: Address, decode: impl FnOnce() -> Result<T>) -> Result<T> {
         if let Some(known) = self.0.borrow().get(&address) {
             return Ok(known.clone());

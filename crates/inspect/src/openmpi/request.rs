@@ -4,7 +4,7 @@ use super::build::Build;
 use super::query::Query;
 use crate::Address;
 use crate::error::Result;
-use crate::layout::{Field, INT, Part, layout};
+use crate::layout::{Field, Part, layout};
 use crate::memory::Record;
 use crate::model::Waiter;
 
@@ -15,7 +15,8 @@ layout! {
     pub(super) struct StatusLayout = "ompi_status_public_t", |build: Build| {
         source: Field<i32> = "MPI_SOURCE",
         tag: Field<i32> = "MPI_TAG",
-        [INT.times(2)]
+        error: Field<i32> = "MPI_ERROR",
+        cancelled: Field<i32> = "_cancelled",
         bytes: Field<usize> = "_ucount",
         ..[]
     }
@@ -23,12 +24,14 @@ layout! {
 
 layout! {
     pub(super) struct RequestLayout = "ompi_request_t", |build: Build| {
-        [build.pool_item, INT]
+        [build.pool_item]
+        purpose: Field<i32> = "req_type",
         status: Part = "req_status" as StatusLayout::resolve(build)?.whole.shape,
         completion: Field<Address> = "req_complete",
         state: Field<i32> = "req_state",
         persistent: Field<bool> = "req_persistent",
-        [INT, build.pointer.times(4)]
+        fortran: Field<i32> = "req_f_to_c_index",
+        [build.pointer.times(4)]
         callback_data: Field<Address> = "req_complete_cb_data",
         communicator: Field<Address> = "req_mpi_object",
         ..[]

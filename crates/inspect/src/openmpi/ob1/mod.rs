@@ -4,6 +4,7 @@
 //! lists add blocked probes, which live on a stack, and the unexpected messages.
 
 mod fragment;
+mod lone;
 mod matching;
 mod operation;
 

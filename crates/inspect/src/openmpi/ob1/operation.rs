@@ -79,12 +79,28 @@ pub(super) struct Posted {
     pub operation: Operation,
 }
 
+/// Knows the communicators that requests may name, by position.
+pub(super) trait Owners {
+    fn owner(&self, request: &Record, handle: Address) -> Result<usize>;
+    fn peer_count(&self, owner: usize) -> u32;
+}
+
+impl Owners for CommunicatorTable {
+    fn owner(&self, request: &Record, handle: Address) -> Result<usize> {
+        Self::owner(self, request, handle)
+    }
+
+    fn peer_count(&self, owner: usize) -> u32 {
+        self.communicators[owner].peers().size()
+    }
+}
+
 impl Query<'_> {
     /// Decodes a send that is in use, and finds its communicator's position.
     pub(super) fn send(
         &self,
         request: &Record,
-        table: &CommunicatorTable,
+        table: &impl Owners,
         marked: bool,
     ) -> Result<Option<(usize, Posted)>> {
         let ob1 = &self.layouts.ob1;
@@ -115,7 +131,7 @@ impl Query<'_> {
     pub(super) fn receive(
         &self,
         request: &Record,
-        table: &CommunicatorTable,
+        table: &impl Owners,
         marked: bool,
     ) -> Result<Option<(usize, Posted)>> {
         let ob1 = &self.layouts.ob1;
@@ -143,7 +159,7 @@ impl Query<'_> {
 
         // A cancelled receive is complete, and has no source.
         if matches!(status, Status::Matched | Status::Complete) && source != ANY_SOURCE {
-            let is_peer = (source as u32) < table.communicators[owner].peers().size();
+            let is_peer = (source as u32) < table.peer_count(owner);
             request.ensure(is_peer, "has matched a rank outside its communicator")?;
             let bytes = match status {
                 Status::Complete => outcome.get(self.layouts.status.bytes),
@@ -167,7 +183,7 @@ impl Query<'_> {
     fn posted(
         &self,
         request: &Record,
-        table: &CommunicatorTable,
+        table: &impl Owners,
         kind: OperationKind,
         status: Status,
         marked: bool,
@@ -176,9 +192,7 @@ impl Query<'_> {
         let owner = table.owner(request, request.get(layout.communicator))?;
         let peer = match request.get(layout.peer) {
             ANY_SOURCE => Peer::Any,
-            rank if (rank as u32) < table.communicators[owner].peers().size() => {
-                Peer::Rank(LocalRank(rank as u32))
-            }
+            rank if (rank as u32) < table.peer_count(owner) => Peer::Rank(LocalRank(rank as u32)),
             _ => return Err(request.inconsistent("names a rank outside its communicator")),
         };
         let tag = request.get(layout.tag);
