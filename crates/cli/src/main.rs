@@ -5,6 +5,7 @@
 mod bundle;
 mod cluster;
 mod dll;
+mod handles;
 mod install;
 mod job;
 mod output;
@@ -43,6 +44,7 @@ enum Command {
     Why(why::Args),
     Queues(queues::Args),
     Stacks(stacks::Args),
+    Handles(handles::Args),
     Profile(profile::Args),
     Ps(ps::Args),
     Snapshot(snapshot::Args),
@@ -61,6 +63,7 @@ fn main() -> ExitCode {
         Command::Why(args) => args.run(),
         Command::Queues(args) => args.run(),
         Command::Stacks(args) => args.run(),
+        Command::Handles(args) => args.run(),
         Command::Profile(args) => args.run(),
         Command::Ps(args) => args.run(),
         Command::Snapshot(args) => args.run(),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use mpiscope_host::Wanted;
+use mpiscope_inspect::model::HandleKinds;
 use mpiscope_report::text::{Text, count};
 use mpiscope_report::{RankSet, Snapshot};
 use tempfile::NamedTempFile;
@@ -32,7 +33,11 @@ impl Args {
         if piped && io::stdout().is_terminal() {
             return Err("a snapshot is not text\nhelp: redirect it, or name a file".into());
         }
-        let snapshot = (self.patience).observe(self.job.source()?, Wanted::default())?;
+        let wanted = Wanted {
+            handles: HandleKinds::ALL,
+            ..Wanted::default()
+        };
+        let snapshot = (self.patience).observe(self.job.source()?, wanted)?;
         if piped {
             output::print(|output| snapshot.write(output))?;
         } else {

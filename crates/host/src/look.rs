@@ -2,18 +2,23 @@
 
 use std::time::{Duration, SystemTime};
 
-use mpiscope_inspect::model::{Look, MpiState, Owner, Queue, Stack, Status, Thread};
+use mpiscope_inspect::model::{
+    Callback, Inventory, Look, MpiState, Owner, Queue, Stack, Status, Thread,
+};
 use mpiscope_inspect::{Address, Inspector};
 use rustc_hash::FxHashSet;
 
 use crate::binary::Binary;
-use crate::space::AddressSpace;
+use crate::space::{AddressSpace, Loaded};
 use crate::stack::{ThreadState, Unwound, unwind};
 use crate::{Wanted, call_sites};
+
+const NOT_READ: &str = "its queues were not read";
 
 /// Reads what is wanted from an address space. Making one does all that needs no stop.
 pub struct Reader<'a> {
     space: &'a AddressSpace,
+    wanted: Wanted,
     inspector: Result<Inspector, String>,
 }
 
@@ -24,6 +29,8 @@ pub struct Capture {
     stacks: Vec<Unwound>,
     /// One for each module in the look's profile.
     binaries: Vec<Option<&'static Binary>>,
+    /// The binary of each callback among the look's objects.
+    callbacks: Vec<Option<Loaded>>,
     /// Whether the stop caught MPI in the middle of a change, so that another may do better.
     pub is_torn: bool,
 }
@@ -33,11 +40,15 @@ impl<'a> Reader<'a> {
         let explain = |error: mpiscope_inspect::Error| {
             space.missing_mpi().unwrap_or_else(|| error.to_string())
         };
-        let inspector = match wanted.mpi {
+        let inspector = match wanted.mpi || !wanted.handles.is_empty() {
             true => Inspector::new(space).map_err(explain),
-            false => Err("its queues were not read".into()),
+            false => Err(NOT_READ.into()),
         };
-        Self { space, inspector }
+        Self {
+            space,
+            wanted,
+            inspector,
+        }
     }
 
     /// Reads the rank, which must not run meanwhile. `threads` is empty unless stacks are wanted.
@@ -51,6 +62,7 @@ impl<'a> Reader<'a> {
             stack: Default::default(),
         };
         let mut look = Look {
+            objects: (!self.wanted.handles.is_empty()).then(|| self.objects()),
             threads: threads.iter().map(thread).collect(),
             ..empty_look(time, mpi)
         };
@@ -58,20 +70,29 @@ impl<'a> Reader<'a> {
             .iter()
             .map(|state| unwind(self.space, state))
             .collect();
+        let binary_of = |callback: &mut Callback| self.space.loaded_at(callback.address.0);
         let modules = call_sites::profile_of(&mut look)
             .into_iter()
             .flat_map(|profile| &profile.modules);
         let binaries = modules.map(|module| Some(self.space.loaded_at(module.start.0)?.binary));
         Capture {
             binaries: binaries.collect(),
+            callbacks: callbacks(&mut look).map(binary_of).collect(),
             look,
             stacks,
             is_torn,
         }
     }
 
+    fn objects(&self) -> Result<Inventory, String> {
+        let handles = self.inspector.as_ref()?.handles(self.space);
+        let handles = handles.map_err(|error| error.to_string())?;
+        Ok(handles.inventory(self.wanted.handles))
+    }
+
     fn mpi(&self) -> (Result<MpiState, String>, bool) {
         let state = match &self.inspector {
+            _ if !self.wanted.mpi => return (Err(NOT_READ.into()), false),
             Ok(inspector) => inspector.state(self.space),
             Err(reason) => return (Err(reason.clone()), false),
         };
@@ -91,6 +112,9 @@ impl Capture {
         } = self;
         if let Some(profile) = call_sites::profile_of(&mut look) {
             call_sites::name(profile, &binaries);
+        }
+        for (callback, loaded) in callbacks(&mut look).zip(self.callbacks) {
+            callback.name = loaded.and_then(|loaded| function_at(loaded, callback.address));
         }
         let mut held = FxHashSet::default();
         for (index, (thread, unwound)) in look.threads.iter_mut().zip(stacks).enumerate() {
@@ -121,6 +145,7 @@ pub fn empty_look(time: SystemTime, mpi: Result<MpiState, String>) -> Look {
         io_bytes: None,
         threads: Vec::new(),
         mpi,
+        objects: None,
     }
 }
 
@@ -140,6 +165,16 @@ fn trust_the_recorder(look: &mut Look) {
             call.iter_mut().for_each(|call| call.idle |= in_mpi);
         }
     }
+}
+
+fn callbacks(look: &mut Look) -> impl Iterator<Item = &mut Callback> {
+    let inventory = look.objects.iter_mut().flatten();
+    inventory.flat_map(Inventory::callbacks_mut)
+}
+
+fn function_at(Loaded { binary, bias }: Loaded, address: Address) -> Option<String> {
+    let frames = binary.frames(address.0.wrapping_sub(bias));
+    frames.last()?.function.as_deref().map(str::to_owned)
 }
 
 fn pending_requests(state: &MpiState) -> impl Iterator<Item = Address> {

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use mpiscope_inspect::model::{Look, MpiState, Observation, Phase, Rank};
+use mpiscope_inspect::model::{HandleKinds, Look, MpiState, Observation, Phase, Rank};
 use rayon::prelude::*;
 
 use crate::live;
@@ -23,6 +23,8 @@ pub struct Wanted {
     pub stacks: bool,
     /// Communicators and their queues.
     pub mpi: bool,
+    /// The live objects of these kinds. Of two looks, only the later has them.
+    pub handles: HandleKinds,
     /// What a diagnosis needs: two looks with time to run between them, and whether calls are idle.
     pub second_look: bool,
 }
@@ -87,9 +89,14 @@ fn latest_state(observation: &Observation) -> Option<&Result<MpiState, String>> 
 }
 
 fn observations(members: &[Member], wanted: Wanted) -> Vec<Observation> {
-    let first = look_at_all(members, wanted, |_, member| capture(member, wanted));
+    let twice = wanted.second_look && members.iter().any(|member| member.live().is_some());
+    let mut early = wanted;
+    if twice {
+        early.handles = HandleKinds::default();
+    }
+    let first = look_at_all(members, early, |_, member| capture(member, early));
     let seen = |earlier, latest| Observation::Seen { earlier, latest };
-    if !wanted.second_look || !members.iter().any(|member| member.live().is_some()) {
+    if !twice {
         let once = |look: Attempt<_>| look.map_or_else(|unseen| unseen, |look| seen(None, look));
         return first.into_iter().map(once).collect();
     }

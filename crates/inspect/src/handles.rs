@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::layout::Field;
 use crate::memory::Memory;
-use crate::model::{Dependents, HandleKind, Inventory, Object};
+use crate::model::{Dependents, HandleKind, HandleKinds, Inventory, Object};
 use crate::{Address, openmpi};
 
 /// Answers for one stopped process, and remembers shared objects meanwhile.
@@ -73,7 +73,7 @@ impl<'a> Handles<'a> {
     }
 
     /// The live objects of these kinds.
-    pub fn inventory(&self, kinds: &[HandleKind]) -> Inventory {
+    pub fn inventory(&self, kinds: HandleKinds) -> Inventory {
         self.open_mpi.inventory(kinds)
     }
 }

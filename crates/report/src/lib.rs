@@ -4,6 +4,7 @@
 
 mod describe;
 pub mod diagnosis;
+pub mod handles;
 pub mod html;
 pub mod processes;
 pub mod profile;

@@ -5,6 +5,7 @@
 mod communicator;
 mod detail;
 mod group;
+mod kind;
 mod object;
 mod operation;
 mod process;
@@ -16,6 +17,7 @@ mod state;
 pub use communicator::*;
 pub use detail::*;
 pub use group::*;
+pub use kind::*;
 pub use object::*;
 pub use operation::*;
 pub use process::*;

@@ -4,105 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CommunicatorDetail, DatatypeDetail, ErrhandlerDetail, FileDetail, GroupDetail, MessageDetail,
-    OpDetail, RequestDetail, StatusDetail, WindowDetail, is_default,
+    Callback, CommunicatorDetail, DatatypeDetail, ErrhandlerDetail, FileDetail, GroupDetail,
+    HandleKind, MessageDetail, OpDetail, RequestDetail, StatusDetail, WindowDetail, is_default,
 };
 use crate::Address;
-
-/// The kinds of handle, in the order in which reports list them.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-#[expect(missing_docs, reason = "the variants are MPI's own names")]
-pub enum HandleKind {
-    Session,
-    Communicator,
-    Group,
-    Datatype,
-    Op,
-    Info,
-    Errhandler,
-    Window,
-    File,
-    Request,
-    Message,
-    /// Not a handle in MPI. Its address stands for one.
-    Status,
-}
-
-impl HandleKind {
-    /// Every kind, in order.
-    pub const ALL: [Self; 12] = [
-        Self::Session,
-        Self::Communicator,
-        Self::Group,
-        Self::Datatype,
-        Self::Op,
-        Self::Info,
-        Self::Errhandler,
-        Self::Window,
-        Self::File,
-        Self::Request,
-        Self::Message,
-        Self::Status,
-    ];
-
-    /// The word for it, and its type's name in C.
-    const fn names(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Session => ("session", "MPI_Session"),
-            Self::Communicator => ("communicator", "MPI_Comm"),
-            Self::Group => ("group", "MPI_Group"),
-            Self::Datatype => ("datatype", "MPI_Datatype"),
-            Self::Op => ("op", "MPI_Op"),
-            Self::Info => ("info", "MPI_Info"),
-            Self::Errhandler => ("errhandler", "MPI_Errhandler"),
-            Self::Window => ("window", "MPI_Win"),
-            Self::File => ("file", "MPI_File"),
-            Self::Request => ("request", "MPI_Request"),
-            Self::Message => ("message", "MPI_Message"),
-            Self::Status => ("status", "MPI_Status"),
-        }
-    }
-
-    /// The word for it, as in JSON.
-    pub const fn name(self) -> &'static str {
-        self.names().0
-    }
-
-    /// Its type's name in C.
-    pub const fn c_type(self) -> &'static str {
-        self.names().1
-    }
-}
-
-/// A word that names no kind of handle.
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "{0:?} is not a kind of handle\nhelp: the kinds are {kinds}",
-    kinds = HandleKind::ALL.map(HandleKind::name).join(", ")
-)]
-pub struct UnknownKind(String);
-
-/// Takes what people type: `communicator`, `comms`, `MPI_Comm`, `type`.
-impl std::str::FromStr for HandleKind {
-    type Err = UnknownKind;
-
-    fn from_str(typed: &str) -> Result<Self, UnknownKind> {
-        let lower = typed.trim().to_ascii_lowercase();
-        let word = lower.strip_prefix("mpi_").unwrap_or(&lower);
-        let means = |kind: &Self, word: &str| {
-            word == kind.name()
-                || kind.c_type()["MPI_".len()..].eq_ignore_ascii_case(word)
-                || (*kind, word) == (Self::Datatype, "type")
-        };
-        let singular = word.strip_suffix('s').unwrap_or(word);
-        let mut kinds = Self::ALL.into_iter();
-        let found = kinds.find(|kind| means(kind, word) || means(kind, singular));
-        found.ok_or_else(|| UnknownKind(typed.to_owned()))
-    }
-}
 
 /// One live object, as one rank has it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -201,19 +106,13 @@ impl Object {
         }
     }
 
-    /// Names its callbacks, which a [`Target`](crate::Target) cannot do.
-    pub fn name_callbacks(&mut self, function_at: &dyn Fn(Address) -> Option<String>) {
-        let callback = match &mut self.detail {
+    /// Its callback, or its error handler's, for a caller that can name functions.
+    pub fn callback_mut(&mut self) -> Option<&mut Callback> {
+        match &mut self.detail {
             Detail::Op(op) => op.callback.as_mut(),
             Detail::Errhandler(handler) => handler.callback.as_mut(),
             Detail::Request(request) => request.callback.as_mut(),
-            _ => None,
-        };
-        if let Some(callback) = callback {
-            callback.name = function_at(callback.address);
-        }
-        if let Some(handler) = &mut self.errhandler {
-            handler.name_callbacks(function_at);
+            _ => self.errhandler.as_mut()?.callback_mut(),
         }
     }
 }
@@ -269,6 +168,13 @@ pub struct Inventory {
     pub gaps: Vec<Gap>,
 }
 
+impl Inventory {
+    /// Every callback in it, for a caller that can name functions.
+    pub fn callbacks_mut(&mut self) -> impl Iterator<Item = &mut Callback> {
+        self.objects.iter_mut().filter_map(Object::callback_mut)
+    }
+}
+
 /// Why some objects of a kind may be missing from an [`Inventory`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Gap {
@@ -289,20 +195,4 @@ pub struct Dependents {
     pub files: Option<Vec<Address>>,
     /// The objects that have an error handler.
     pub users: Option<Vec<Address>>,
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn kinds_are_read_as_people_type_them() {
-        for typed in ["comm", "Communicators", " MPI_Comm", "mpi_comm"] {
-            assert_eq!(typed.parse().ok(), Some(HandleKind::Communicator));
-        }
-        assert_eq!("status".parse().ok(), Some(HandleKind::Status));
-        assert_eq!("types".parse().ok(), Some(HandleKind::Datatype));
-        let refusal = "c".parse::<HandleKind>().unwrap_err().to_string();
-        assert!(refusal.contains("session, communicator, group"));
-    }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MpiState, Stack, WorldRank, is_default};
+use super::{Inventory, MpiState, Stack, WorldRank, is_default};
 use crate::Address;
 
 /// Everything that was observed of one rank.
@@ -61,6 +61,9 @@ pub struct Look {
     pub threads: Vec<Thread>,
     /// The MPI library's state, or why that could not be read and what would help.
     pub mpi: Result<MpiState, String>,
+    /// Its MPI objects or why they could not be read, if they were asked for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub objects: Option<Result<Inventory, String>>,
 }
 
 /// A thread at one moment.

@@ -130,6 +130,7 @@ fn own_part(job: &Job) -> Result<Vec<u8>, Box<dyn Error>> {
         io_bytes: None,
         threads: Vec::new(),
         mpi: Ok(state),
+        objects: None,
     };
     let observation = Observation::Seen {
         earlier: None,

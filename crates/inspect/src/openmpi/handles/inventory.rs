@@ -6,7 +6,8 @@ use super::Handles;
 use crate::Address;
 use crate::error::Result;
 use crate::model::{
-    Communicator, Detail, Gap, HandleKind, Inventory, MpiState, Object, Queue, RequestDetail,
+    Communicator, Detail, Gap, HandleKind, HandleKinds, Inventory, MpiState, Object, Queue,
+    RequestDetail,
 };
 
 const SOME_DATATYPES: &str = "Open MPI keeps no list of datatypes, so these are only those that a \
@@ -18,12 +19,12 @@ const HIDDEN_REQUESTS: &str = "this transport does not show all sends and receiv
 
 impl Handles<'_> {
     /// A kind that cannot be read becomes a gap, so that it hides none of the others.
-    pub fn inventory(&self, kinds: &[HandleKind]) -> Inventory {
+    pub fn inventory(&self, kinds: HandleKinds) -> Inventory {
         let in_queues = |kind| matches!(kind, HandleKind::Request | HandleKind::Datatype);
         let read_queues = || self.library.state_by(&self.query, self.phase);
-        let state = kinds.iter().copied().any(in_queues).then(read_queues);
+        let state = kinds.iter().any(in_queues).then(read_queues);
         let mut inventory = Inventory::default();
-        for kind in HandleKind::ALL.into_iter().filter(|it| kinds.contains(it)) {
+        for kind in kinds.iter() {
             let mut gap = |reason: &str| {
                 let reason = reason.to_owned();
                 inventory.gaps.push(Gap { kind, reason });
