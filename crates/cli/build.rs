@@ -13,7 +13,13 @@ use std::{env, fs};
 const LIBRARIES: [&str; 3] = ["msgq", "handles", "preload"];
 
 /// What the libraries are built from, besides their own crates.
-const SHARED_SOURCES: [&str; 4] = ["crates/abi", "crates/inspect", "Cargo.toml", "Cargo.lock"];
+const SHARED_SOURCES: [&str; 5] = [
+    "crates/abi",
+    "crates/inspect",
+    "crates/report",
+    "Cargo.toml",
+    "Cargo.lock",
+];
 
 fn main() {
     // Debuggers must find the starter's symbols even when a packager has stripped the command.

@@ -17,6 +17,7 @@ fn generate() -> String {
         .headers(headers)
         .allowlist_file(".*/include/(mqs|mpidbg|mpiscope)[.]h")
         .ignore_functions()
+        .blocklist_var("mpidbg_.*")
         .prepend_enum_name(false)
         .derive_default(true)
         .layout_tests(false)

@@ -57,13 +57,14 @@ pub struct ListedEnvelope {
     pub bytes: i64,
 }
 
-pub(super) fn text_of(array: &[c_char; 64]) -> String {
+/// The text in one of the interface's arrays.
+pub fn text_of(array: &[c_char; 64]) -> String {
     text_before_nul(&array.map(|byte| byte as u8))
 }
 
 impl ListedOperation {
     /// `None` if the status is not one of the interface's.
-    pub(super) fn new(raw: &mqs_pending_operation, queue: mqs_op_class) -> Option<Self> {
+    pub fn new(raw: &mqs_pending_operation, queue: mqs_op_class) -> Option<Self> {
         #[expect(non_upper_case_globals, reason = "the interface's own names")]
         let status = match u32::try_from(raw.status).ok()? {
             mqs_st_pending => Status::Pending,

@@ -1,6 +1,6 @@
 //! A debugger's callbacks as a [`Target`].
 
-use std::ffi::{CString, c_int};
+use std::ffi::{CString, c_int, c_void};
 use std::ptr::NonNull;
 
 use mpiscope_inspect::{Address, ByteOrder, DataModel, ReadError, Target};
@@ -54,6 +54,31 @@ impl Debugger {
     pub unsafe fn new(table: *const mqs_basic_callbacks) -> Result<Self, Misuse> {
         // SAFETY: the caller's promise.
         unsafe { copied(table) }.map(Self)
+    }
+
+    /// A block for the debugger to free, or `None` if it has no memory left.
+    pub fn allocate(&self, size: usize) -> Result<Option<NonNull<c_void>>, Misuse> {
+        callback!(self.0, mqs_free_fp)?;
+        let allocate = callback!(self.0, mqs_malloc_fp)?;
+        // SAFETY: the callback takes any size.
+        Ok(NonNull::new(unsafe { allocate(size) }))
+    }
+
+    /// # Safety
+    /// `block` came from [`Self::allocate`], and is not used again.
+    pub unsafe fn free(&self, block: NonNull<c_void>) {
+        if let Some(free) = self.0.mqs_free_fp {
+            // SAFETY: the caller's promise.
+            unsafe { free(block.as_ptr()) };
+        }
+    }
+
+    /// Writes to the debugger's log, if it has one.
+    pub fn print(&self, text: &str) {
+        if let (Some(print), Ok(text)) = (self.0.mqs_dprints_fp, CString::new(text)) {
+            // SAFETY: the text is a C string.
+            unsafe { print(text.as_ptr()) };
+        }
     }
 
     /// Hangs `info` on an image. The debugger gives it back to be destroyed.

@@ -4,7 +4,6 @@
 //! kernel releases them.
 
 mod choice;
-mod listing;
 mod worker;
 
 use std::io::{self, BufRead, BufReader, Write};

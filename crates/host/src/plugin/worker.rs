@@ -16,7 +16,7 @@ use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
-use super::{PluginChoice, listing, receive, send};
+use super::{PluginChoice, receive, send};
 use crate::live::LiveRank;
 use crate::look::empty_look;
 use crate::proc::Proc;
@@ -93,7 +93,11 @@ impl Plugins {
                 .and_then(|r| r.walk());
             let library = format!("{}, from {}", plugin.version().trim(), path.display());
             let listed = walk.map_err(|error| format!("{}: {error}", path.display()))?;
-            Ok(listing::state(library, request.rank, listed))
+            Ok(mpiscope_abi::debugger::listed_state(
+                library,
+                request.rank,
+                listed,
+            ))
         };
         let mpi = match live {
             Some(live) => live.while_stopped(|_| ask())?.0,

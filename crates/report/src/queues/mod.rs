@@ -30,6 +30,16 @@ impl<'a> Queues<'a> {
         }
     }
 
+    /// The queues of one process, as a debugger shows them.
+    pub fn of_process(rank: WorldRank, state: &'a MpiState) -> Self {
+        Self {
+            states: vec![(rank, state)],
+            missing: Vec::new(),
+            job_size: 1,
+            internals: false,
+        }
+    }
+
     /// Why there is no answer at all, if no rank's queues could be read.
     pub fn failure(&self) -> Option<String> {
         Missing::failure(&self.missing).filter(|_| self.states.is_empty())

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use mpiscope_abi::debugger::{ListedCommunicator, ListedEnvelope, ListedOperation};
 use mpiscope_inspect::model::{
     Communicator, ContextId, Envelope, Group, LocalRank, Member, MpiState, Operation,
     OperationKind, Peer, Phase, Queue, Waiter, WorldRank,
 };
 use mpiscope_inspect::{Address, MAX_ENTRIES};
 
-pub fn state(library: String, rank: WorldRank, listed: Vec<ListedCommunicator>) -> MpiState {
+use super::{ListedCommunicator, ListedEnvelope, ListedOperation};
+
+/// The state of a process whose plugin listed these communicators.
+pub fn listed_state(library: String, rank: WorldRank, listed: Vec<ListedCommunicator>) -> MpiState {
     // Some plugins list MPI_COMM_NULL, in which nobody has a rank.
     let communicators = listed.into_iter().filter_map(communicator);
     MpiState {
