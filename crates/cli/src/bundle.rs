@@ -16,6 +16,9 @@ pub const QUEUES_PLUGIN: &str = "libmpiscope_msgq.so";
 pub const PRELOAD_LIBRARY: &str = "libmpiscope_preload.so";
 pub const LIBRARIES: [&str; 3] = [QUEUES_PLUGIN, "libmpiscope_handles.so", PRELOAD_LIBRARY];
 
+/// It finds the plugins when installed in `share/mpiscope/`, with them in `lib/`.
+pub const GDB_SCRIPT: &[u8] = include_bytes!("../../handles/mpiscope-gdb.py");
+
 /// The name and content of each C header.
 pub fn headers() -> &'static [(&'static str, &'static [u8])] {
     HEADERS

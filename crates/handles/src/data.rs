@@ -1,7 +1,5 @@
 //! The exported data. It is global, so it describes the process that was set up last.
 
-#![expect(non_upper_case_globals, reason = "the interface's own names")]
-
 use std::ffi::c_char;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};

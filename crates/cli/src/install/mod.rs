@@ -69,6 +69,7 @@ fn install(prefix: &Path, receipt: &mut Text) -> Result<()> {
     for (name, content) in bundle::headers() {
         write(&format!("include/mpiscope/{name}"), content)?;
     }
+    write("share/mpiscope/mpiscope-gdb.py", bundle::GDB_SCRIPT)?;
     let mut command = Cli::command().disable_help_subcommand(true);
     command.build();
     let subcommands = command.get_subcommands().filter(|it| !it.is_hide_set());
