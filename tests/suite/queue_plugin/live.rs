@@ -279,8 +279,16 @@ const CM: [(&str, &str); 4] = [
 ];
 
 fn ucx_shows_what_is_unmatched(mpi: Mpi) {
+    // 4.1.6 comes without UCX, and gets one that is too old to show its sends.
+    let is_old = mpi.release == Some("4.1.6");
     let scene = Scene::start_with(mpi, 3, 3, &["ucx"], |mpirun, _| {
         mpirun.envs(UCX).env("UCX_RNDV_THRESH", "100000");
+        if is_old {
+            mpirun.env(
+                "LD_LIBRARY_PATH",
+                mpi.prefix().with_file_name("ucx-1.14.1").join("lib"),
+            );
+        }
     });
     for rank in &scene.ranks {
         // UCX keeps no count or datatype, and the plugin adds that its list may be incomplete.
@@ -296,10 +304,14 @@ fn ucx_shows_what_is_unmatched(mpi: Mpi) {
             };
             lines.map(pieces).collect()
         };
-        let truth = without(&rank.truth, " x MPI_");
+        let mut truth = without(&rank.truth, " x MPI_");
+        truth.retain(|line| !(is_old && line.contains(" sends: ")));
         wait_for(|| compare(&truth, &without(&rank.read(ask_plugin)?, "may hold more")));
     }
 
+    if is_old {
+        return;
+    }
     let [receiver, sender] = [0, 1].map(|rank| scene.state(rank));
     let request = |queue: &Queue| {
         queue
@@ -316,7 +328,7 @@ fn ucx_shows_what_is_unmatched(mpi: Mpi) {
     );
     assert!(receiver.progress.is_some() && sender.progress.is_some());
 }
-on_mpis!(ucx_shows_what_is_unmatched: openmpi_5_0_11);
+on_mpis!(ucx_shows_what_is_unmatched: openmpi_4_1_6, openmpi_5_0_11);
 
 fn other_pmls_give_no_information(mpi: Mpi) {
     for (settings, remedy) in [

@@ -100,7 +100,7 @@ fn why_no_queues(pml: &str) -> String {
     const RECORD: &str = "start the job with `mpiscope run -- LAUNCHER...` to record its MPI calls";
     match pml {
         "ucx" => format!(
-            "the queues are inside UCX, whose types cannot be found\n\
+            "the queues are inside UCX, whose types are missing or unlike those of 1.14 to 1.22\n\
              help: install the debug symbols of libucp, or {RECORD}"
         ),
         _ => format!(

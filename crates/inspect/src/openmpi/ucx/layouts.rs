@@ -60,22 +60,65 @@ layout! {
         receive_mask: Field<u64> = "recv.tag.tag_mask",
         receive_number: Field<u64> = "recv.tag.sn",
         receive_callback: Field<Address> = "recv.tag.cb",
-        receive_data: Field<u8> = "recv.dt_iter",
-        endpoint: Field<Address> = "send.ep",
-        send_callback: Field<Address> = "send.cb",
-        send_protocol: Field<Address> = "send.proto_config",
-        send_tag: Field<u64> = "send.msg_proto.tag",
-        send_data: Field<u8> = "send.state.dt_iter",
         ..
     }
 }
 
 layout! {
-    pub(super) struct DataLayout = "ucp_datatype_iter_t", |types: Described| {
-        class: Field<u32> = "dt_class",
-        bytes: Field<usize> = "length",
-        buffer: Field<Address> = "type.contig.buffer",
+    pub(super) struct SendLayout = "ucp_request_t", |types: Described| {
+        endpoint: Field<Address> = "send.ep",
+        callback: Field<Address> = "send.cb",
+        protocol: Field<Address> = "send.proto_config",
+        tag: Field<u64> = "send.msg_proto.tag",
         ..
+    }
+}
+
+/// The members of a request that describe its data.
+pub(super) struct DataLayout {
+    pub bytes: Field<usize>,
+    pub buffer: Field<Address>,
+    /// If there is such a member, `buffer` is valid only for contiguous data.
+    pub class: Option<Field<u32>>,
+}
+
+impl DataLayout {
+    fn of_iterator(types: &Described, path: &str) -> Result<Self> {
+        let mut request = types.placer("ucp_request_t")?;
+        Ok(Self {
+            bytes: request.field(&format!("{path}.length"))?,
+            buffer: request.field(&format!("{path}.type.contig.buffer"))?,
+            class: Some(request.field(&format!("{path}.dt_class"))?),
+        })
+    }
+
+    /// Receives got an iterator in 1.16.
+    fn of_receive(types: &Described) -> Result<Self> {
+        Self::of_iterator(types, "recv.dt_iter").or_else(|_| {
+            let mut request = types.placer("ucp_request_t")?;
+            Ok(Self {
+                bytes: request.field("recv.length")?,
+                buffer: request.field("recv.buffer")?,
+                class: None,
+            })
+        })
+    }
+}
+
+/// Sends can be told from UCX's own requests only under the protocols that 1.16 made the default.
+pub(super) struct Sending {
+    pub request: SendLayout,
+    pub data: DataLayout,
+    pub protocol: ProtocolLayout,
+}
+
+impl Sending {
+    fn resolve(types: &Described) -> Result<Self> {
+        Ok(Self {
+            request: SendLayout::resolve(types)?,
+            data: DataLayout::of_iterator(types, "send.state.dt_iter")?,
+            protocol: ProtocolLayout::resolve(types)?,
+        })
     }
 }
 
@@ -188,8 +231,8 @@ pub(in crate::openmpi) struct Ucx {
     pub(super) matching: MatchingLayout,
     pub(super) bucket: BucketLayout,
     pub(super) request: RequestLayout,
-    pub(super) data: DataLayout,
-    pub(super) protocol: ProtocolLayout,
+    pub(super) receive_data: DataLayout,
+    pub(super) sending: Option<Sending>,
     pub(super) pool: PoolLayout,
     pub(super) pool_data: PoolDataLayout,
     pub(super) chunk: ChunkLayout,
@@ -221,8 +264,8 @@ impl Ucx {
             matching: MatchingLayout::resolve(&types)?,
             bucket: BucketLayout::resolve(&types)?,
             request: RequestLayout::resolve(&types)?,
-            data: DataLayout::resolve(&types)?,
-            protocol: ProtocolLayout::resolve(&types)?,
+            receive_data: DataLayout::of_receive(&types)?,
+            sending: Sending::resolve(&types).ok(),
             pool: PoolLayout::resolve(&types)?,
             pool_data: PoolDataLayout::resolve(&types)?,
             chunk: ChunkLayout::resolve(&types)?,

@@ -22,8 +22,8 @@ use crate::memory::Record;
 use crate::model::{LocalRank, Operation, OperationKind, Peer, Queue, Status};
 
 /// Why the queues of a readable UCX are not exact.
-pub(super) const PARTIAL: &str = "UCX keeps no record of probes, of a blocking MPI_Send, or of \
-    operations that have matched\n\
+pub(super) const PARTIAL: &str = "UCX keeps no record of probes, of a blocking MPI_Send, of \
+    operations that have matched, or before 1.16 of any send\n\
     help: start the job with `mpiscope run -- LAUNCHER...` to record its MPI calls";
 
 /// How pml/ucx packs an envelope into UCX's 64-bit tag.

@@ -91,7 +91,7 @@ impl Worker<'_> {
             _ if blocking => Purpose::Blocking,
             purpose => purpose.unwrap_or(Purpose::Nonblocking),
         };
-        self.describe(&mut receive, request, layout.receive_data, purpose)?;
+        self.describe(&mut receive, request, &self.ucx.receive_data, purpose)?;
         Ok(Some((owner, receive)))
     }
 }

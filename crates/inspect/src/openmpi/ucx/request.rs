@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Worker;
-use super::layouts::Purpose;
+use super::layouts::{DataLayout, Purpose};
 use crate::Address;
 use crate::error::Result;
 use crate::layout::{Field, Type};
@@ -60,20 +60,21 @@ impl Worker<'_> {
         Ok(requests)
     }
 
-    /// Adds the buffer, and who waits. `data` is the member that describes the buffer.
+    /// Adds the buffer, and who waits.
     pub fn describe(
         &self,
         operation: &mut Operation,
         request: &Record,
-        data: Field<u8>,
+        data: &DataLayout,
         purpose: Purpose,
     ) -> Result<()> {
         let (ucx, layouts) = (self.ucx, self.query.layouts);
-        let data = request.slice(data.offset, ucx.data.whole.extent);
-        let is_programs_buffer =
-            data.get(ucx.data.class) == CONTIGUOUS && purpose != Purpose::Buffered;
-        operation.bytes = Some(data.get(ucx.data.bytes) as u64);
-        operation.buffer = is_programs_buffer.then(|| data.get(ucx.data.buffer));
+        let contiguous = data
+            .class
+            .is_none_or(|class| request.get(class) == CONTIGUOUS);
+        operation.bytes = Some(request.get(data.bytes) as u64);
+        operation.buffer =
+            (contiguous && purpose != Purpose::Buffered).then(|| request.get(data.buffer));
         operation.detached =
             purpose == Purpose::Buffered || request.get(ucx.request.flags) & RELEASED != 0;
         operation.persistent = purpose == Purpose::Persistent;

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::layouts::Purpose;
+use super::layouts::{Purpose, Sending};
 use super::request::{HAS_CALLBACK, Requests};
 use super::{Owned, WireTag, Worker};
 use crate::Address;
@@ -22,11 +22,13 @@ const TAG_SEND_SYNC: u8 = 1;
 impl Worker<'_> {
     /// Takes the sends from the `unfinished`. UCX does not number them, so they have no order.
     pub fn unmatched_sends(&self, unfinished: &mut Requests) -> Result<Vec<Owned>> {
-        let layout = &self.ucx.request;
+        let Some(sending) = &self.ucx.sending else {
+            return Ok(Vec::new());
+        };
         let operations = Memo::new();
         let mut unmatched = Vec::new();
         for request in unfinished.values() {
-            if let Some((kind, purpose)) = self.kind_of_send(request, &operations)? {
+            if let Some((kind, purpose)) = self.kind_of_send(sending, request, &operations)? {
                 unmatched.push((request.address, kind, purpose));
             }
         }
@@ -42,7 +44,7 @@ impl Worker<'_> {
             let Some(request) = unfinished.remove(&address) else {
                 continue;
             };
-            let tag = WireTag(request.get(layout.send_tag));
+            let tag = WireTag(request.get(sending.request.tag));
             let Some((owner, mut send)) = self.operation(kind, Peer::Unknown, tag, false) else {
                 continue;
             };
@@ -51,10 +53,10 @@ impl Worker<'_> {
                 .entry(owner)
                 .or_insert_with(|| peers.members().zip((0..).map(LocalRank)).collect());
             let rank = endpoints
-                .get(&request.get(layout.endpoint))
+                .get(&request.get(sending.request.endpoint))
                 .and_then(|peer| ranks.get(peer));
             send.peer = rank.map_or(Peer::Unknown, |&rank| Peer::Rank(rank));
-            self.describe(&mut send, &request, layout.send_data, purpose)?;
+            self.describe(&mut send, &request, &sending.data, purpose)?;
             sends.push((owner, send));
         }
         Ok(sends)
@@ -63,20 +65,21 @@ impl Worker<'_> {
     /// `None` for a receive, for a send that has matched, and for UCX's own messages.
     fn kind_of_send(
         &self,
+        sending: &Sending,
         request: &Record,
         operations: &Memo<u8>,
     ) -> Result<Option<(OperationKind, Purpose)>> {
-        let (layout, protocol) = (&self.ucx.request, &self.ucx.protocol);
+        let (layout, protocol) = (&self.ucx.request, &sending.protocol);
         let is_send =
             request.get(layout.flags) & (IS_SEND | HAS_CALLBACK) == IS_SEND | HAS_CALLBACK;
         let Some(purpose) = self
             .ucx
-            .purpose(request.get(layout.send_callback))
+            .purpose(request.get(sending.request.callback))
             .filter(|_| is_send)
         else {
             return Ok(None);
         };
-        let address = request.get(layout.send_protocol);
+        let address = request.get(sending.request.protocol);
         let read = || {
             Ok(self
                 .query
