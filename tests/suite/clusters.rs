@@ -300,6 +300,19 @@ fn run_holds_and_watches_across_nodes(cluster: &Cluster, mpi: Mpi) {
 }
 on_cluster!(run_holds_and_watches_across_nodes: openmpi_4_1_6, openmpi_5_0_11);
 
+fn a_rank_that_ends_early_on_another_node_is_noticed(cluster: &Cluster, mpi: Mpi) {
+    let mut run = command(cluster, mpi, &["run", "--"], &Cluster::launcher(mpi));
+    // The others start late, or Open MPI would notice by itself.
+    let script = "#!/bin/sh\n[ $PMI_RANK$PMIX_RANK = 3 ] || { sleep 1; exec \"$1\"; }\n";
+    let mut job = Background::start(
+        run.arg(cluster.write("wrapper", script))
+            .arg(mpi.compile("hello.c")),
+    );
+    job.lines("error: rank 3 ended without finishing MPI_Init", 1);
+    assert_eq!(job.wait().code(), Some(2));
+}
+on_cluster!(a_rank_that_ends_early_on_another_node_is_noticed: openmpi_5_0_11, debian_mpich);
+
 fn holds_and_watches(cluster: &Cluster, mpi: Mpi, launcher: &[String]) {
     let mut run = command(
         cluster,

@@ -51,8 +51,8 @@ pub struct Record {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "each variant describes its members")]
 pub enum Event {
-    /// It has called `MPI_Init`.
-    Entered,
+    /// It has called `MPI_Init`, as one of `size` ranks if the launcher has told it so, or else 0.
+    Entered { size: u32 },
     /// The launcher's daemon that started it has this pid and executable.
     StartedBy { daemon: u32, program: String },
     /// It has initialised MPI, is rank `rank` of `size`, and runs this executable.
@@ -69,7 +69,7 @@ impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ", self.pid)?;
         match &self.event {
-            Event::Entered => write!(f, "entered "),
+            Event::Entered { size } => write!(f, "entered {size}"),
             Event::StartedBy { daemon, program } => write!(f, "daemon {daemon} {program}"),
             Event::Ready {
                 rank,
@@ -87,7 +87,9 @@ impl Record {
     pub fn parse(text: &str) -> Option<Self> {
         let (pid, text) = leading_number(text)?;
         let event = match text.split_once(' ')? {
-            ("entered", _) => Event::Entered,
+            ("entered", size) => Event::Entered {
+                size: size.parse().ok()?,
+            },
             ("daemon", text) => {
                 let (daemon, program) = leading_number(text)?;
                 let program = program.to_owned();
@@ -129,7 +131,12 @@ mod tests {
             program: program.clone(),
         };
         let started = Event::StartedBy { daemon: 9, program };
-        for event in [Event::Entered, started, ready, Event::Aborting { code: -1 }] {
+        for event in [
+            Event::Entered { size: 3 },
+            started,
+            ready,
+            Event::Aborting { code: -1 },
+        ] {
             let record = Record { pid: 41, event };
             let text = record.to_string();
             let parsed = Record::parse(text.strip_suffix(TERMINATOR).unwrap());
@@ -144,7 +151,7 @@ mod tests {
             "41",
             "41 ready 3 3 /x",
             "41 ready 1",
-            "x entered ",
+            "x entered 1",
             "4 abort ",
         ] {
             assert_eq!(Record::parse(text), None, "{text:?}");

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use mpiscope_host::remote::{Selector, exit_when_abandoned};
 use mpiscope_host::{Job, Place, Wanted, host_name, observe};
+use mpiscope_inspect::model::WorldRank;
 use mpiscope_report::Snapshot;
 use serde::{Deserialize, Serialize};
 
@@ -41,6 +42,8 @@ pub struct Summary {
     pub jobs: Vec<(String, String)>,
     /// The request's pids that no process has.
     pub vanished: Vec<u32>,
+    /// How many of the ranks that were started there are gone.
+    pub exited: u32,
 }
 
 /// What a node answered.
@@ -50,6 +53,12 @@ pub struct Answer {
     pub snapshot: Option<Snapshot>,
     /// What to add to its times to have them by our clock.
     pub clock_correction_ms: i64,
+}
+
+impl Answer {
+    pub fn first_rank(&self) -> Option<WorldRank> {
+        Some(self.snapshot.as_ref()?.ranks().first()?.rank)
+    }
 }
 
 /// Look at a job's ranks on this node, for another mpiscope
@@ -80,6 +89,7 @@ impl Args {
 pub fn answer(selector: &Selector, wanted: Wanted) -> Answer {
     let mut jobs = selector.jobs();
     let descriptions = jobs.iter().map(describe).collect();
+    let exited = jobs.iter().map(|job| job.exited_here).sum();
     let snapshot = jobs.pop().filter(|_| jobs.is_empty()).map(|job| {
         let mut ranks = match wanted == Wanted::default() {
             true => untouched(&job).into_ranks(),
@@ -94,6 +104,7 @@ pub fn answer(selector: &Selector, wanted: Wanted) -> Answer {
         clock_ms: clock_ms(),
         jobs: descriptions,
         vanished: selector.vanished(),
+        exited,
     };
     Answer {
         summary,

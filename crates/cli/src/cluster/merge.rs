@@ -14,7 +14,7 @@ use crate::Result;
 
 type Failures = BTreeMap<Host, String>;
 
-pub fn merge(plan: &Plan, answers: Vec<Answer>, failures: &Failures) -> Result<Snapshot> {
+pub fn merge(plan: &Plan, mut answers: Vec<Answer>, failures: &Failures) -> Result<Snapshot> {
     let jobs = BTreeMap::from_iter(
         answers
             .iter()
@@ -30,8 +30,12 @@ pub fn merge(plan: &Plan, answers: Vec<Answer>, failures: &Failures) -> Result<S
     }
 
     let (mut job, mut ranks, mut vanished) = (None::<Job>, Vec::new(), HashSet::new());
-    let mut daemons = Vec::new();
+    let (mut daemons, mut exited) = (Vec::new(), 0);
+    // A node that was named in two ways has answered twice.
+    answers.sort_by(|a, b| a.summary.host.cmp(&b.summary.host));
+    answers.dedup_by(|a, b| a.summary.host == b.summary.host && a.first_rank() == b.first_rank());
     for answer in answers {
+        exited += u64::from(answer.summary.exited);
         let host = short_name(&answer.summary.host);
         vanished.extend(
             answer
@@ -66,7 +70,11 @@ pub fn merge(plan: &Plan, answers: Vec<Answer>, failures: &Failures) -> Result<S
         .iter()
         .map(|(host, why)| (short_name(host.as_str()), why))
         .collect();
-    let unplaced = unplaced(plan, failures);
+    // The nodes count their exited ranks without knowing which they were.
+    let unplaced = match u64::from(job.size) - found.len() as u64 == exited {
+        true => Observation::Exited,
+        false => Observation::Unreachable(unplaced(plan, failures)),
+    };
     for rank in (0..job.size)
         .map(WorldRank)
         .filter(|rank| !found.contains(rank))
@@ -82,7 +90,7 @@ pub fn merge(plan: &Plan, answers: Vec<Answer>, failures: &Failures) -> Result<S
                 .then_some(Observation::Exited))
         };
         let observation = process.as_ref().and_then(explain);
-        let observation = observation.unwrap_or_else(|| Observation::Unreachable(unplaced.clone()));
+        let observation = observation.unwrap_or_else(|| unplaced.clone());
         ranks.push(Rank {
             rank,
             process,

@@ -1,22 +1,28 @@
 //! Why some ranks have not answered the roll call: slow, dead, or out of the library's reach.
 
 use std::path::PathBuf;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use mpiscope_host::launch::{RollCall, is_static, lacks_library};
 use mpiscope_host::{Job, Place};
-use mpiscope_inspect::model::{Process, WorldRank};
+use mpiscope_inspect::model::{Observation, Process, WorldRank};
 use mpiscope_report::RankSet;
 
+use super::lookout::Lookout;
 use super::notice;
 use crate::bundle::PRELOAD_LIBRARY;
 
 /// How long the roll call is quiet before the first search. Each later one waits half as long again.
 const FIRST_SEARCH: Duration = Duration::from_secs(1);
+/// The same for searches that visit other nodes.
+const FIRST_VISIT: Duration = Duration::from_secs(3);
 /// How long a file server may take to show what a rank wrote before the others left `MPI_Init`.
 const LAG: Duration = Duration::from_secs(5);
+/// After this, a rank that no node has is worth a notice, though it may yet be started.
+const SLOW_LAUNCH: Duration = Duration::from_secs(10);
 
-const CONSEQUENCE: &str = "runs, but cannot be held or recorded";
+const CONSEQUENCE: &str = "the job runs, but cannot be held or recorded there";
 
 /// Why waiting for the rest of the roll call is of no use.
 pub enum Absence {
@@ -29,29 +35,38 @@ pub enum Absence {
 pub struct Absentees {
     /// The files that the command line names.
     programs: Vec<PathBuf>,
+    lookout: Lookout,
     /// How many ranks had entered and left `MPI_Init` when either last changed, and when that was.
     answers: (usize, usize),
     quiet_since: Instant,
     next_search: Duration,
-    /// What the last search found. Only what two in a row find is believed.
-    suspects: Suspects,
+    search: Option<JoinHandle<Findings>>,
+    /// Only what two searches in a row find is believed.
+    previous: Findings,
     explained: bool,
 }
 
+/// What a search found of the job.
 #[derive(Default, PartialEq, Eq)]
-struct Suspects {
+struct Findings {
+    processes: Vec<Option<Process>>,
     dead: RankSet,
+    /// Ranks that run without the library.
     unreached: RankSet,
+    /// Ranks that no node that was visited has.
+    lost: RankSet,
 }
 
 impl Absentees {
-    pub fn new(programs: Vec<PathBuf>) -> Self {
+    pub fn new(programs: Vec<PathBuf>, lookout: &Lookout) -> Self {
         Self {
             programs,
+            lookout: lookout.brief(),
             answers: (0, 0),
             quiet_since: Instant::now(),
             next_search: FIRST_SEARCH,
-            suspects: Suspects::default(),
+            search: None,
+            previous: Findings::default(),
             explained: false,
         }
     }
@@ -61,51 +76,69 @@ impl Absentees {
         let answers = (roll_call.entering(), roll_call.ranks().len());
         if answers != self.answers {
             (self.answers, self.quiet_since) = (answers, Instant::now());
-            self.next_search = FIRST_SEARCH;
+            (self.next_search, self.search) = (FIRST_SEARCH, None);
         }
         let quiet = self.quiet_since.elapsed();
-        if quiet < self.next_search {
-            return None;
+        if let Some(search) = self.search.take_if(|search| search.is_finished()) {
+            self.next_search = quiet + quiet / 2;
+            let findings = search.join().ok()?;
+            let confirmed = findings == self.previous;
+            self.previous = findings;
+            return confirmed.then(|| self.judge(roll_call, quiet))?;
         }
-        self.next_search = quiet + quiet / 2;
-
-        let members = Job::of_pid(launcher)
-            .map(|job| job.members)
-            .unwrap_or_default();
-        let mut suspects = Suspects::default();
-        for member in &members {
-            match member.place {
-                Place::Exited => suspects.dead.insert(member.rank),
-                Place::Local { pid, .. } if lacks_library(pid, PRELOAD_LIBRARY) => {
-                    suspects.unreached.insert(member.rank);
-                }
-                _ => {}
-            }
+        if self.search.is_none() && quiet >= self.next_search {
+            let visit = quiet >= FIRST_VISIT && roll_call.awaits_others();
+            let lookout = visit.then(|| self.lookout.clone());
+            let search = move || Findings::gather(launcher, lookout);
+            self.search = std::thread::Builder::new().spawn(search).ok();
         }
-        let confirmed = suspects == self.suspects;
-        self.suspects = suspects;
-        let Suspects { dead, unreached } = &self.suspects;
+        None
+    }
 
-        let (entering, ready) = answers;
+    fn judge(&mut self, roll_call: &RollCall, quiet: Duration) -> Option<Absence> {
+        let Findings {
+            processes,
+            dead,
+            unreached,
+            lost,
+        } = &self.previous;
+        // An earlier launch of the same script may have died inside MPI_Init.
+        let is_starting = processes
+            .iter()
+            .flatten()
+            .any(|it| roll_call.is_entering(it));
         let silent: RankSet = (0..roll_call.size().unwrap_or(0))
             .filter(|rank| !roll_call.ranks().contains_key(rank))
             .map(WorldRank)
             .collect();
-        if confirmed && !dead.is_empty() && entering > 0 && ready == 0 {
-            return Some(Absence::Fatal(format!(
-                "{} ended without finishing MPI_Init, where the others would wait for ever\n\
-                 help: look above for what it printed; the job has been ended",
-                dead.label()
-            )));
-        } else if confirmed && !unreached.is_empty() && entering == 0 {
+        if is_starting {
+            if !dead.is_empty() && silent.is_empty() {
+                return Some(Absence::Fatal(format!(
+                    "{} ended without finishing MPI_Init, where the others would wait for ever\n\
+                     help: look above for what it printed; the job has been ended",
+                    dead.label()
+                )));
+            }
+            if !lost.is_empty()
+                && quiet > SLOW_LAUNCH
+                && !std::mem::replace(&mut self.explained, true)
+            {
+                notice(&format!(
+                    "the job waits in MPI_Init for {}, which cannot be found on its nodes\n\
+                     help: unless the launch is slow, end the job and look above for the cause",
+                    lost.label()
+                ));
+            }
+            return None;
+        } else if !unreached.is_empty() && roll_call.entering() == 0 {
             notice(&format!(
-                "{} did not load the preload library; the job {CONSEQUENCE} there\n\
+                "{} did not load the preload library; {CONSEQUENCE}\n\
                  help: link the program dynamically, and let wrappers pass LD_PRELOAD on",
                 unreached.label()
             ));
-        } else if ready > 0 && entering == 0 && quiet > LAG {
+        } else if !silent.is_empty() && roll_call.entering() == 0 && quiet > LAG {
             notice(&format!(
-                "{} did not report; the job {CONSEQUENCE} there\n\
+                "{} did not report; {CONSEQUENCE}\n\
                  help: link the program dynamically, name the launcher itself after `--`, and set \
                  MPISCOPE_DIR to a directory that all nodes can write",
                 silent.label()
@@ -114,8 +147,7 @@ impl Absentees {
             return None;
         }
         self.explained = true;
-        let processes = members.into_iter().map(|member| member.process);
-        let processes = processes.collect::<Option<Vec<_>>>();
+        let processes: Option<Vec<_>> = processes.iter().cloned().collect();
         Some(Absence::Unreached(processes.filter(|all| !all.is_empty())))
     }
 
@@ -136,5 +168,39 @@ impl Absentees {
                  help: link the program dynamically, and let wrappers pass LD_PRELOAD on",
             );
         }
+    }
+}
+
+impl Findings {
+    /// Searches this machine, and with a `lookout` the job's other nodes if it has any.
+    fn gather(launcher: u32, lookout: Option<Lookout>) -> Self {
+        let mut findings = Self::default();
+        let members = Job::of_pid(launcher)
+            .map(|job| job.members)
+            .unwrap_or_default();
+        let mut is_all_here = !members.is_empty();
+        for member in members {
+            match member.place {
+                Place::Exited => findings.dead.insert(member.rank),
+                Place::Local { pid, .. } if lacks_library(pid, PRELOAD_LIBRARY) => {
+                    findings.unreached.insert(member.rank);
+                }
+                Place::Local { .. } => {}
+                _ => is_all_here = false,
+            }
+            findings.processes.push(member.process);
+        }
+        if let Some(Ok(look)) = lookout.filter(|_| !is_all_here).map(|it| it.look()) {
+            findings.processes.clear();
+            for rank in look.snapshot.into_ranks() {
+                match rank.observation {
+                    Observation::Exited => findings.dead.insert(rank.rank),
+                    _ if rank.process.is_none() => findings.lost.insert(rank.rank),
+                    _ => {}
+                }
+                findings.processes.push(rank.process);
+            }
+        }
+        findings
     }
 }

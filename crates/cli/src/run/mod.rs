@@ -4,12 +4,12 @@ mod absentees;
 mod figures;
 mod forwarding;
 mod hold;
+mod lookout;
 mod supervisor;
 mod watch;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
-use std::path::PathBuf;
 use std::process::{ExitCode, Stdio};
 use std::time::Duration;
 
@@ -23,6 +23,7 @@ use crate::{Result, bundle, output, time};
 use absentees::Absentees;
 use forwarding::Launch;
 use hold::Hold;
+use lookout::Lookout;
 use supervisor::{Duties, Ending, Supervisor};
 use watch::Watch;
 
@@ -67,7 +68,8 @@ impl Args {
         let mut launch = Launch::new(self.command.clone());
         launch.set(DIRECTORY_VARIABLE, roll_call.directory());
         let figures = self.wishes.ask(&mut launch, &private);
-        let absentees = Absentees::new(launch.programs().map(|(_, path)| path).collect());
+        let lookout = self.lookout();
+        let absentees = Absentees::new(launch.programs().map(|(_, path)| path).collect(), &lookout);
         let mut command = launch.into_command(&library);
         if self.hold && Hold::can_hear_enter() {
             command.stdin(Stdio::piped());
@@ -84,7 +86,11 @@ impl Args {
         }
         let duties = Duties {
             hold,
-            watch: self.watch(private),
+            watch: self.watch.map(|limit| Watch {
+                limit,
+                lookout,
+                spare_directory: private,
+            }),
             list_daemons: self.daemons,
         };
         let supervisor = Supervisor::new(launcher, roll_call, absentees, duties);
@@ -99,18 +105,14 @@ impl Args {
         }
     }
 
-    fn watch(&self, spare_directory: PathBuf) -> Option<Watch> {
+    fn lookout(&self) -> Lookout {
         let words = Vec::from_iter(self.command.iter().map(|word| word.display().to_string()));
         let mut access = self.access.clone();
         // What took the launcher to the nodes will take us there.
         access.rsh = access
             .rsh
             .or_else(|| remote_shell_of(&words, |name| std::env::var(name).ok()));
-        Some(Watch {
-            limit: self.watch?,
-            access: access.to_options(),
-            spare_directory,
-        })
+        Lookout::new(&access)
     }
 
     /// Says why, and gives the status that a shell would.

@@ -1,7 +1,7 @@
 //! What `run` does while the job runs. Nothing that goes wrong here may end the job.
 
 use std::process::ExitStatus;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use mpiscope_host::launch::{Launcher, RollCall, Wakeup, starter};
 use mpiscope_inspect::model::Process;
@@ -16,6 +16,7 @@ use crate::{Result, output};
 /// The time between roll calls while somebody waits for the next step, and otherwise.
 const ALERT: Duration = Duration::from_millis(10);
 const RELAXED: Duration = Duration::from_millis(100);
+const HOSTS_AT_FULL_SPEED: usize = 4;
 
 /// What the user has asked for.
 pub struct Duties {
@@ -74,9 +75,7 @@ impl Supervisor {
             {
                 hold.release();
             }
-            let start = Instant::now();
             let heard = self.roll_call.listen();
-            let listening = start.elapsed();
             if let Wakeup::Ended(status) = wakeup {
                 self.announce_abort();
                 let wanted = self.is_awaited() || self.watcher.is_some();
@@ -102,9 +101,10 @@ impl Supervisor {
                 ));
             }
             // With thousands of nodes, listening is real work for a file server.
+            let slowness = (self.roll_call.hosts() / HOSTS_AT_FULL_SPEED).clamp(1, 100) as u32;
             pause = match orders.hold && self.settled_world.is_none() {
-                true => ALERT.max(listening * 2),
-                false => RELAXED.max(listening * 200),
+                true => ALERT * slowness,
+                false => RELAXED * slowness,
             };
         }
     }
@@ -157,20 +157,21 @@ impl Supervisor {
     /// will be. Fails, having ended the job, if that could never start.
     fn acquire(&mut self) -> Result<()> {
         let worlds = self.roll_call.worlds();
-        if self.settled_world == Some(worlds) {
+        let is_settled = self.settled_world == Some(worlds);
+        // Ranks that enter MPI_Init after that are of a script's next launch.
+        if is_settled && self.roll_call.entering() == 0 {
             return Ok(());
         }
-        let table = if let Some(ranks) = self.whole_world() {
-            Some(ranks)
-        } else {
-            match self.absentees.check(&self.roll_call, self.launcher.pid()) {
-                None => return Ok(()),
+        let table = match (!is_settled).then(|| self.whole_world()).flatten() {
+            Some(ranks) => Some(ranks),
+            None => match self.absentees.check(&self.roll_call, self.launcher.pid()) {
                 Some(Absence::Fatal(reason)) => {
                     self.launcher.end_job();
                     return Err(reason.into());
                 }
-                Some(Absence::Unreached(processes)) => processes,
-            }
+                Some(Absence::Unreached(processes)) if !is_settled => processes,
+                _ => return Ok(()),
+            },
         };
         self.settled_world = Some(worlds);
         if let Some(table) = table {

@@ -160,6 +160,7 @@ impl Census {
             id,
             launcher: world.daemon.map(|daemon| self.named(self.launcher(daemon))),
             daemon: world.daemon.map(|daemon| self.named(daemon)),
+            exited_here: self.exited_here(world, claim),
             members: members.collect(),
         };
         if let Some(launcher) = &job.launcher
@@ -189,6 +190,18 @@ impl Census {
             let remedy = "help: name the job's other nodes with --hosts or --hostfile";
             return Place::Unknown(format!("it was not found on {}\n{remedy}", host_name()));
         }
+        self.place_of_local_missing(world)
+    }
+
+    fn exited_here(&self, world: &World, claim: &Claim) -> u32 {
+        let started = claim.local_size.unwrap_or(0);
+        let missing = started.saturating_sub(world.claimants.len() as u32);
+        let are_gone = missing > 0 && matches!(self.place_of_local_missing(world), Place::Exited);
+        if are_gone { missing } else { 0 }
+    }
+
+    /// What became of the ranks that were to start on this machine, and have no process.
+    fn place_of_local_missing(&self, world: &World) -> Place {
         let is_child = |entry: &&Entry| Some(entry.stat.parent) == world.daemon;
         let mut children = self.processes.values().filter(is_child);
         if children.clone().any(|child| child.claim.is_none()) {
@@ -253,6 +266,7 @@ impl Census {
             id: local_id(process),
             launcher: None,
             daemon: None,
+            exited_here: 0,
             members: vec![self.member(0, process)],
         }
     }

@@ -63,6 +63,7 @@ impl Job {
             id: id.unwrap_or("cores").to_owned(),
             launcher: None,
             daemon: None,
+            exited_here: 0,
             members: members.collect(),
         })
     }

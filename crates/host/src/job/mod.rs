@@ -27,6 +27,8 @@ pub struct Job {
     pub launcher: Option<Launcher>,
     /// The parent of this machine's ranks, which may be the launcher itself.
     pub daemon: Option<Launcher>,
+    /// How many of the ranks that were started on this machine are gone, whichever they were.
+    pub exited_here: u32,
     /// Every rank, in order, whether it was found or not.
     pub members: Vec<Member>,
 }

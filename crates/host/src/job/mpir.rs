@@ -69,6 +69,7 @@ impl Census {
             id: local_id(starter),
             launcher: None,
             daemon: None,
+            exited_here: 0,
             members: Vec::new(),
         });
         let unlisted = (job.members.len()..table.len()).map(|rank| Member {

@@ -33,6 +33,8 @@ struct World {
     ranks: BTreeMap<u32, Process>,
     /// Processes inside `MPI_Init`, by host and pid, each with its daemon if it named one.
     entering: BTreeMap<(String, u32), Option<Process>>,
+    /// How many the latest of those expects.
+    expected: usize,
     daemons: BTreeMap<u32, Process>,
 }
 
@@ -126,7 +128,10 @@ impl RollCall {
         };
         let (world, key) = (&mut self.world, (host.to_owned(), pid));
         match event {
-            Event::Entered => drop(world.entering.insert(key, None)),
+            Event::Entered { size } => {
+                world.expected = size as usize;
+                world.entering.insert(key, None);
+            }
             Event::StartedBy { daemon, program } => {
                 world.entering.insert(key, Some(process(daemon, program)));
             }
@@ -155,6 +160,11 @@ impl RollCall {
         }
     }
 
+    /// How many hosts have answered.
+    pub fn hosts(&self) -> usize {
+        self.consumed.len()
+    }
+
     /// How many worlds have begun to report.
     pub fn worlds(&self) -> u32 {
         self.world.number
@@ -181,6 +191,17 @@ impl RollCall {
     /// How many processes are inside `MPI_Init`.
     pub fn entering(&self) -> usize {
         self.world.entering.len()
+    }
+
+    /// Whether this is one of them.
+    pub fn is_entering(&self, process: &Process) -> bool {
+        let key = (process.host.clone(), process.pid);
+        self.world.entering.contains_key(&key)
+    }
+
+    /// Whether they wait for ranks that have not called it.
+    pub fn awaits_others(&self) -> bool {
+        (1..self.world.expected).contains(&self.entering())
     }
 
     /// The first abort since the last call.

@@ -19,7 +19,7 @@ pub fn allow_attaching() {
 pub fn before_init() {
     if let Some(starter) = Starter::of_first_world() {
         // If this fails, so will the next report, and that says so.
-        let _ = starter.report([Some(Event::Entered), starter::daemon()]);
+        let _ = starter.report([Some(starter::entered()), starter::daemon()]);
     }
 }
 

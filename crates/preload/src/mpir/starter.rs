@@ -73,6 +73,17 @@ impl Starter {
     }
 }
 
+/// That this process has called `MPI_Init`.
+pub fn entered() -> Event {
+    let variables = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
+    let size = variables
+        .into_iter()
+        .find_map(|name| env::var(name).ok()?.parse().ok());
+    Event::Entered {
+        size: size.unwrap_or(0),
+    }
+}
+
 /// The launcher's daemon on this node: the nearest ancestor that was not given our rank.
 pub fn daemon() -> Option<Event> {
     let setting = |name| Some([name, "=", &env::var(name).ok()?].concat().into_bytes());

@@ -10,15 +10,16 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use mpiscope_host::launch::{Pulse, run_helper};
+use mpiscope_host::launch::Pulse;
 use mpiscope_host::remote::has_launcher;
 use mpiscope_host::{Error, Job};
 use mpiscope_inspect::model::Process;
+use mpiscope_report::RankSet;
 use mpiscope_report::diagnosis::{Diagnosis, Verdict};
 use mpiscope_report::text::duration;
 use mpiscope_report::why::Why;
-use mpiscope_report::{RankSet, Snapshot};
 
+use super::lookout::{Look, Lookout};
 use super::notice;
 use crate::why::source_line;
 use crate::{Result, output};
@@ -35,18 +36,9 @@ const LONGEST_TICK: Duration = Duration::from_secs(5);
 pub struct Watch {
     /// How long a deadlock must last.
     pub limit: Duration,
-    /// The options with which `mpiscope snapshot` reaches other nodes.
-    pub access: Vec<String>,
+    pub lookout: Lookout,
     /// Where a snapshot goes if the working directory will not take it.
     pub spare_directory: PathBuf,
-}
-
-/// What a helper saw.
-struct Look {
-    file: Vec<u8>,
-    snapshot: Snapshot,
-    /// The time that it took from the job.
-    cost: Duration,
 }
 
 /// A watch in progress.
@@ -97,7 +89,7 @@ impl Watch {
                 continue;
             }
 
-            let look = self.look();
+            let look = self.lookout.look();
             let ended = start.elapsed();
             match (vigil.note(sighting(&look), began, ended), &look) {
                 (Action::Wait, _) => {}
@@ -118,27 +110,6 @@ impl Watch {
                 None => next_look,
             };
         }
-    }
-
-    fn look(&self) -> Result<Look> {
-        let pid = std::process::id().to_string();
-        let arguments = ["snapshot", &pid, "--output=-"].map(String::from);
-        let (output, work) = run_helper(&[&arguments[..], &self.access].concat())?;
-        if !output.status.success() {
-            let complaint = String::from_utf8_lossy(&output.stderr);
-            let complaint = complaint.strip_prefix("error: ").map(str::to_owned);
-            return Err(complaint
-                .unwrap_or_else(|| output.status.to_string())
-                .into());
-        }
-        let snapshot = Snapshot::read(&output.stdout[..])?;
-        let all = RankSet::all();
-        let pause = snapshot.looks(&all).map(|(_, look)| look.paused_us).max();
-        Ok(Look {
-            cost: work + 2 * Duration::from_micros(pause.unwrap_or(0)),
-            file: output.stdout,
-            snapshot,
-        })
     }
 
     fn report(&self, look: &Look, action: &Action) {

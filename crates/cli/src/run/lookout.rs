@@ -1,0 +1,56 @@
+//! Looking at our own job through another process, whose crash could not take the job along.
+
+use std::time::Duration;
+
+use mpiscope_host::launch::run_helper;
+use mpiscope_report::{RankSet, Snapshot};
+
+use crate::Result;
+use crate::cluster::Access;
+
+/// The options for `mpiscope snapshot`.
+#[derive(Clone)]
+pub struct Lookout(Vec<String>);
+
+/// What it saw.
+pub struct Look {
+    pub file: Vec<u8>,
+    pub snapshot: Snapshot,
+    /// The time that it took from the job.
+    pub cost: Duration,
+}
+
+impl Lookout {
+    pub fn new(access: &Access) -> Self {
+        let words = [
+            "snapshot".into(),
+            std::process::id().to_string(),
+            "--output=-".into(),
+        ];
+        Self(words.into_iter().chain(access.to_options()).collect())
+    }
+
+    /// One that does not wait for a verdict.
+    pub fn brief(&self) -> Self {
+        Self([&self.0[..], &["--patience=0".into()]].concat())
+    }
+
+    pub fn look(&self) -> Result<Look> {
+        let (output, work) = run_helper(&self.0)?;
+        if !output.status.success() {
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            let complaint = complaint.strip_prefix("error: ").map(str::to_owned);
+            return Err(complaint
+                .unwrap_or_else(|| output.status.to_string())
+                .into());
+        }
+        let snapshot = Snapshot::read(&output.stdout[..])?;
+        let all = RankSet::all();
+        let pause = snapshot.looks(&all).map(|(_, look)| look.paused_us).max();
+        Ok(Look {
+            cost: work + 2 * Duration::from_micros(pause.unwrap_or(0)),
+            file: output.stdout,
+            snapshot,
+        })
+    }
+}
