@@ -68,9 +68,6 @@ fn watch(path: &Path) {
 }
 
 fn files(directory: &Path, extension: &str) -> Vec<PathBuf> {
-    if !directory.exists() {
-        return Vec::new();
-    }
     watch(directory);
     let paths = fs::read_dir(directory)
         .unwrap()
@@ -96,8 +93,7 @@ fn build_libraries(workspace: &Path) -> Vec<PathBuf> {
     cargo.args(["build", "--release", "--locked", "--target"]);
     cargo.arg(&target).arg("--target-dir").arg(&directory);
     cargo.env("CARGO_BUILD_BUILD_DIR", &directory);
-    let present = |name: &&str| workspace.join("crates").join(name).exists();
-    for name in LIBRARIES.into_iter().filter(present) {
+    for name in LIBRARIES {
         cargo.arg(format!("--package=mpiscope-{name}"));
         watch(&workspace.join("crates").join(name));
     }
@@ -108,5 +104,5 @@ fn build_libraries(workspace: &Path) -> Vec<PathBuf> {
     assert!(status.success(), "cannot build mpiscope's libraries");
     let products = directory.join(target).join("release");
     let path = |name| products.join(format!("libmpiscope_{name}.so"));
-    LIBRARIES.into_iter().filter(present).map(path).collect()
+    LIBRARIES.map(path).into()
 }

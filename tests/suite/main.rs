@@ -6,6 +6,7 @@ mod bindings;
 mod clusters;
 mod harness;
 mod host;
+mod install;
 mod manual;
 mod mpir;
 mod page;

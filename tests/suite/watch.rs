@@ -32,7 +32,7 @@ fn a_deadlock_is_explained_saved_and_ended(mpi: Mpi) {
     assert_eq!(report["findings"][0]["kind"], "near_miss");
     assert!(sandbox.mpiscope(&["ps"]).success().contains("no MPI job"));
 }
-on_mpis!(a_deadlock_is_explained_saved_and_ended: openmpi_4_1_6, openmpi_5_0_11);
+on_mpis!(a_deadlock_is_explained_saved_and_ended: openmpi_4_1_6, openmpi_5_0_11, debian_mpich);
 
 /// A shell dies at once on SIGTERM, and would leave its launcher behind.
 fn a_job_inside_a_script_is_ended_whole(mpi: Mpi) {
