@@ -90,7 +90,7 @@ static void not_waited_for(Comm c)
     MPI_Issend(expect(c, sent), 3, MPI_INT, c.next, 7, c.handle, &out);
     finish(request), finish(out);
 
-    request = irecv(c, (Expected){.status = "Complete", .waiter = UNAWAITED, .peer = c.next, .tag = 8, .count = 1,
+    request = irecv(c, (Expected){"cancelled receive", "Complete", UNAWAITED, .peer = c.next, .tag = 8, .count = 1,
                                   .matched = envelope(c, MPI_ANY_SOURCE, -1, 0)});
     MPI_Cancel(&request), finish(request);
 }
@@ -113,6 +113,13 @@ static void datatypes(Comm c)
     irecv(c, (Expected){.peer = c.previous, .tag = 1, .count = 5, .type = named});
     irecv(c, (Expected){.peer = c.previous, .tag = 2, .count = 2, .type = unnamed});
     MPI_Type_free(&unnamed);
+
+    /* An empty send does not keep its datatype alive, so this one's memory goes to other uses. */
+    MPI_Request request;
+    MPI_Type_contiguous(2, MPI_INT, &unnamed), MPI_Type_commit(&unnamed);
+    Expected empty = {"synchronous send", .peer = c.next, .tag = 3, .count = 0, .type = unnamed};
+    MPI_Issend(expect(c, empty), 0, unnamed, c.next, 3, c.handle, &request);
+    MPI_Type_free(&unnamed), arrival(c, 3);
 }
 
 /* Skips message numbers behind ob1's back, as if those messages were late on another network. */
@@ -169,6 +176,25 @@ static void mixed(void)
     unmatched_pair(busy);
     MPI_Comm_dup(MPI_COMM_WORLD, &handle);
     MPI_Comm_free(&busy.handle), MPI_Comm_free(&handle);
+}
+
+/* Unnamed communicators of the program's that look like those which a window or a file keeps. */
+static void lookalikes(void)
+{
+    MPI_Comm parent, split, *handles[300];
+    MPI_Win window;
+    MPI_File file;
+    void *base;
+    MPI_Comm_dup(MPI_COMM_WORLD, &parent);
+    MPI_Comm_split(parent, 0, me, &split);
+    MPI_Comm_free(&parent);
+    MPI_Win_create(&base, sizeof base, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Comm_dup(MPI_COMM_WORLD, &parent);
+    for (int i = 0; i < 300; i++) *(handles[i] = malloc(sizeof parent)) = parent;
+    for (int i = 0; i < 300; i += 2) free(handles[i]);
+    MPI_File_open(MPI_COMM_WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file);
+    irecv(track(split, NULL), (Expected){.tag = 1, .count = 1});
+    irecv(track(parent, NULL), (Expected){.tag = 2, .count = 1});
 }
 
 /* Rank 0 leaves MPI in the middle of a transfer that needs its help. */
@@ -313,6 +339,15 @@ static void session(void)
     unmatched_pair(track(handle, "from a session"));
     ready(), pause();
 }
+
+static void partitioned(void)
+{
+    static int data[3];
+    MPI_Request request;
+    if (me == 0) MPI_Psend_init(data, 3, 1, MPI_INT, 1, 42, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+    else MPI_Precv_init(data, 3, 1, MPI_INT, 0, 42, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request), ready(), MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
 #endif
 
 int main(int argc, char **argv)
@@ -333,6 +368,10 @@ int main(int argc, char **argv)
     world = track(MPI_COMM_WORLD, NULL);
     track(MPI_COMM_SELF, NULL);
 
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+    if (IS("partitioned")) partitioned();
+#endif
+    if (IS("lookalikes")) lookalikes();
     if (IS("mixed")) mixed();
     if (IS("matched")) matched();
     if (IS("blocked")) blocked();

@@ -108,9 +108,11 @@ static void *expect(Comm comm, Expected it)
     void *buffer = calloc(2, it.count * size + 1); /* twice over, for strided types */
     const char *desired = envelope(comm, it.peer, it.tag, it.count * size);
     int is_send = strstr(it.kind, "send") != NULL;
-    truth("%s %s: %s %s at %p, actually %s | %s | %d x %s | %s", comm.name, is_send ? "sends" : "receives",
+    char elements[100] = "";
+    if (it.count || !is_send) sprintf(elements, " | %d x %s", it.count, type_name);
+    truth("%s %s: %s %s at %p, actually %s | %s%s | %s", comm.name, is_send ? "sends" : "receives",
           it.status ? it.status : "Pending", desired, buffer, is_send ? desired : it.matched ? it.matched : "none",
-          it.kind, it.count, type_name, it.waiter ? it.waiter : idle);
+          it.kind, elements, it.waiter ? it.waiter : idle);
     return buffer;
 }
 
@@ -132,7 +134,7 @@ static void arrival(Comm comm, int tag)
 static MPI_Request irecv(Comm comm, Expected it)
 {
     MPI_Request request;
-    it.kind = "receive";
+    if (!it.kind) it.kind = "receive";
     MPI_Irecv(expect(comm, it), it.count, it.type ? it.type : MPI_INT, it.peer, it.tag, comm.handle, &request);
     return request;
 }

@@ -2,6 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::memory::Memory;
+use crate::model::WorldRank;
 use crate::model::{HandleKind, MpiState};
 use crate::openmpi::OpenMpi;
 use crate::recorder::Recorder;
@@ -23,6 +24,14 @@ impl Inspector {
         match (OpenMpi::find(memory), Recorder::find(memory)) {
             (Err(error), None) => Err(error),
             (open_mpi, recorder) => Ok(Self { open_mpi, recorder }),
+        }
+    }
+
+    /// The process's rank, which can often be told when its queues cannot.
+    pub fn world_rank(&self, target: &dyn Target) -> Result<Option<WorldRank>> {
+        match &self.open_mpi {
+            Ok(library) => library.world_rank(Memory::new(target)),
+            Err(_) => Ok(self.state(target)?.world_rank),
         }
     }
 

@@ -120,7 +120,15 @@ fn describe(
     } else {
         ""
     };
-    line(format_args!("{persistent}{}{peer}", operation.kind.name()))?;
+    let cancelled = if operation.is_cancelled() {
+        "cancelled "
+    } else {
+        ""
+    };
+    line(format_args!(
+        "{cancelled}{persistent}{}{peer}",
+        operation.kind.name()
+    ))?;
     if let Some(elements) = &operation.elements {
         line(format_args!("{} x {}", elements.count, elements.datatype))?;
     }

@@ -4,11 +4,10 @@ use std::ffi::c_int;
 
 use mpiscope_abi::plugin::{Misuse, Process};
 use mpiscope_abi::sys::*;
-use mpiscope_inspect::Inspector;
 use mpiscope_inspect::model::{
-    CollectiveStep, Communicator, HiddenPurpose, MpiState, Operation, Phase, Queue, Status,
-    WorldRank,
+    CollectiveStep, Communicator, HiddenPurpose, Operation, Phase, Queue, Status, WorldRank,
 };
+use mpiscope_inspect::{Inspector, Target};
 
 use crate::convert;
 use crate::error::Error;
@@ -51,15 +50,18 @@ impl Walk {
     }
 
     /// After a failure the symbols are looked up afresh, in case a library has come or gone.
-    fn read(&mut self) -> Result<MpiState, Error> {
+    fn read<T>(
+        &mut self,
+        ask: fn(&Inspector, &dyn Target) -> Result<T, mpiscope_inspect::Error>,
+    ) -> Result<T, Error> {
         let inspector = self.take_inspector()?;
-        let state = inspector.state(&self.process)?;
+        let answer = ask(&inspector, &self.process)?;
         self.inspector = Some(inspector);
-        Ok(state)
+        Ok(answer)
     }
 
     pub fn world_rank(&mut self) -> Result<Option<WorldRank>, Error> {
-        Ok(self.read()?.world_rank)
+        self.read(Inspector::world_rank)
     }
 
     pub fn forget(&mut self) {
@@ -68,7 +70,7 @@ impl Walk {
 
     pub fn begin(&mut self) -> Result<(), Error> {
         self.forget();
-        let state = self.read()?;
+        let state = self.read(Inspector::state)?;
         let mut communicators = match state.phase {
             Phase::NotInitialized | Phase::Initializing => return Err(Error::NotInitialized),
             Phase::Finalized => return Err(Error::Finalized),

@@ -194,6 +194,45 @@ fn ask_as_padb(target: &dyn Target) -> (c_int, Vec<(usize, c_int)>) {
     }
 }
 
+fn lookalikes_are_not_hidden(mpi: Mpi) {
+    let scene = Scene::start_with(mpi, 2, 2, &["lookalikes"], |mpirun, _| {
+        mpirun
+            .env("OMPI_MCA_io", "^ompio")
+            .env("OMPI_MCA_osc", "rdma");
+    });
+    let answer = scene.ranks[0].read(ask_plugin).unwrap();
+    let receives = answer.iter().filter(|line| line.contains(" receives: "));
+    assert_eq!(receives.count(), 2, "{answer:#?}");
+    let hidden = scene
+        .state(0)
+        .communicators
+        .into_iter()
+        .filter_map(|it| it.hidden);
+    let purposes: Vec<_> = hidden.map(|it| it.purpose).collect();
+    assert_eq!(
+        purposes,
+        [HiddenPurpose::Window; 3],
+        "a duplicate, its node, and the nodes' leaders"
+    );
+}
+on_mpis!(lookalikes_are_not_hidden: openmpi_4_1_6, openmpi_5_0_11);
+
+fn partitioned_operations_are_not_taken_for_others(mpi: Mpi) {
+    for rank in &Scene::start(mpi, 2, &["partitioned"]).ranks {
+        let unlisted = rank.truth.iter().flat_map(|line| {
+            let name = line.split(':').next().unwrap();
+            [
+                line.clone(),
+                format!("{name} receives: no information"),
+                format!("{name} sends: no information"),
+            ]
+        });
+        let truth: Vec<_> = unlisted.collect();
+        wait_for(|| compare(&truth, &rank.read(ask_plugin)?));
+    }
+}
+on_mpis!(partitioned_operations_are_not_taken_for_others: openmpi_5_0_0, openmpi_5_0_11);
+
 fn matched(mpi: Mpi) {
     Scene::start(mpi, 2, &["matched"]).check();
 }

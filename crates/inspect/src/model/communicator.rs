@@ -78,6 +78,8 @@ pub enum HiddenPurpose {
     Window,
     /// Collective I/O on a file.
     File,
+    /// Carrying the parts of partitioned messages.
+    Partitions,
 }
 
 /// A list of operations, with how far it can be trusted.

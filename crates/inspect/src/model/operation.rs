@@ -70,6 +70,13 @@ impl Operation {
         }
     }
 
+    /// Whether it is a receive that has ended without a message.
+    pub fn is_cancelled(&self) -> bool {
+        self.kind == OperationKind::Receive
+            && self.status == Status::Complete
+            && self.matched.is_none()
+    }
+
     /// Whether the program would count it as queued: it is the program's own, and it is started.
     pub fn is_queued_by_program(&self) -> bool {
         self.internal.is_none() && self.status != Status::Inactive

@@ -11,6 +11,7 @@ use super::hidden::{FileLayout, WindowLayout};
 use super::info::{InfoEntryLayout, SubscriberLayout};
 use super::lifecycle::Release;
 use super::ob1::Ob1;
+use super::partitioned::Partitioned;
 use super::pool::PoolLayout;
 use super::request::{RequestLayout, StatusLayout};
 use super::ucx::Ucx;
@@ -45,6 +46,8 @@ pub(super) struct Layouts {
     pub ucx: Option<Ucx>,
     /// Absent if the component is not loaded.
     pub libnbc: Option<Libnbc>,
+    /// Absent before 5.0.
+    pub partitioned: Option<Partitioned>,
 }
 
 pub(super) struct Symbols {
@@ -89,6 +92,7 @@ impl Layouts {
             status: StatusLayout::resolve(&build)?,
             ob1: Ob1::resolve(&build)?,
             libnbc: Libnbc::resolve(&build)?,
+            partitioned: Partitioned::resolve(&build)?,
             class: build.class,
             header: build.header,
         })

@@ -15,6 +15,7 @@ mod info;
 mod layouts;
 mod lifecycle;
 mod ob1;
+mod partitioned;
 mod pool;
 mod query;
 mod request;
@@ -62,6 +63,13 @@ impl OpenMpi {
         Ok(Some(Query::new(memory, layouts)))
     }
 
+    pub fn world_rank(&self, memory: Memory) -> Result<Option<WorldRank>> {
+        let query = self.query(memory, self.lifecycle.phase(memory)?)?;
+        query
+            .map(|query| Ok(WorldRank(query.own_name()?.rank)))
+            .transpose()
+    }
+
     pub fn state(&self, memory: Memory) -> Result<MpiState> {
         let phase = self.lifecycle.phase(memory)?;
         let Some(query) = self.query(memory, phase)? else {
@@ -77,7 +85,7 @@ impl OpenMpi {
         let mut progress = None;
         let limitation = if query.uses_ob1()? {
             query.add_ob1_queues(&mut table)?;
-            None
+            query.allow_for_partitions(&mut table)?
         } else if let Some(ucx) = &query.layouts.ucx {
             progress = query.add_ucx_queues(ucx, &mut table)?;
             Some(ucx::PARTIAL.to_owned())

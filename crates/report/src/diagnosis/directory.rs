@@ -234,7 +234,7 @@ impl<'a> Directory<'a> {
     pub fn outermost(&self, view: View<'a>) -> View<'a> {
         let outer = |view: &View<'a>| match view.communicator.hidden?.purpose {
             HiddenPurpose::Collectives | HiddenPurpose::Intercommunicator => self.parent(*view),
-            HiddenPurpose::Window | HiddenPurpose::File => None,
+            HiddenPurpose::Window | HiddenPurpose::File | HiddenPurpose::Partitions => None,
         };
         let chain = std::iter::successors(Some(view), outer);
         chain.take(DEEPEST_NESTING).last().unwrap_or(view)

@@ -120,6 +120,7 @@ fn of_communicator(detail: &CommunicatorDetail, own: bool) -> Parts {
             HiddenPurpose::Intercommunicator => "the local side of",
             HiddenPurpose::Window => "a window on",
             HiddenPurpose::File => "a file on",
+            HiddenPurpose::Partitions => "partitioned messages on",
         };
         let served = detail.serves.as_ref().map(communicator);
         let served = served.unwrap_or("an untraced communicator");

@@ -29,6 +29,7 @@ struct Entry<'a> {
     /// The sender, tag and size of the message that it has matched.
     matched: Option<(Whom, i32, u64)>,
     persistent: bool,
+    cancelled: bool,
     awaited: bool,
     inferred: bool,
     internal: Option<CollectiveStep>,
@@ -150,6 +151,7 @@ impl<'a> Entry<'a> {
             outline: Outline::of(operation, on),
             matched,
             persistent: operation.persistent,
+            cancelled: operation.is_cancelled(),
             awaited: matches!(operation.waiter, Waiter::Call(_)),
             inferred: matches!(queue, Queue::Inferred(_)),
             internal: operation.internal,
@@ -176,6 +178,7 @@ impl<'a> Entry<'a> {
             (_, Status::Inactive) => Some("not started"),
             (_, Status::Pending) => Some("pending"),
             (_, Status::Matched) => Some("matched"),
+            (_, Status::Complete) if self.cancelled => Some("cancelled"),
             (_, Status::Complete) => Some("complete"),
         };
         let matched = |(source, tag, size)| format!("{} from {source} with tag {tag}", bytes(size));

@@ -8,6 +8,7 @@ use crate::model::{Elements, Envelope, LocalRank, Operation, OperationKind, Peer
 use crate::openmpi::build::Build;
 use crate::openmpi::collective::step_of;
 use crate::openmpi::communicator::CommunicatorTable;
+use crate::openmpi::datatype::Datatype;
 use crate::openmpi::lifecycle::Series;
 use crate::openmpi::query::Query;
 use crate::openmpi::request::{ANY_SOURCE, ANY_TAG, Completion, RequestState};
@@ -211,18 +212,8 @@ impl Query<'_> {
                 operation.waiter = Waiter::Call(request.address);
             }
         } else {
-            let count = request.get(layout.count) as u64;
-            let datatype = self.datatype(request.get(layout.datatype))?;
-            let bytes = count
-                .checked_mul(datatype.size)
-                .filter(|&bytes| bytes <= i64::MAX as u64);
-            operation.bytes =
-                Some(bytes.ok_or_else(|| request.inconsistent("has an absurd size"))?);
             operation.buffer = Some(request.get(layout.buffer));
-            operation.elements = Some(Elements {
-                count,
-                datatype: datatype.name,
-            });
+            self.add_amount(&mut operation, request)?;
         }
         let sequence = request.get(layout.sequence);
         Ok((
@@ -232,5 +223,24 @@ impl Query<'_> {
                 operation,
             },
         ))
+    }
+
+    fn add_amount(&self, operation: &mut Operation, request: &Record) -> Result<()> {
+        let layout = &self.layouts.ob1.request;
+        let count = request.get(layout.count) as u64;
+        // An empty send holds no reference to its datatype, which may be gone.
+        if count == 0 && operation.kind != OperationKind::Receive {
+            operation.bytes = Some(0);
+            return Ok(());
+        }
+        let Datatype { name, size } = self.datatype(request.get(layout.datatype))?;
+        operation.bytes = count
+            .checked_mul(size)
+            .filter(|&bytes| bytes <= i64::MAX as u64);
+        operation.elements = Some(Elements {
+            count,
+            datatype: name,
+        });
+        request.ensure(operation.bytes.is_some(), "has an absurd size")
     }
 }
