@@ -33,6 +33,7 @@ impl DllArgs {
     pub fn snapshot(&self, job: &JobArgs, shown: &Shown) -> Result<Option<Snapshot>> {
         let choice = match &self.dll {
             None => return Ok(None),
+            Some(word) if word.is_empty() => return Err("--dll needs a path, or `auto`".into()),
             Some(word) if word == "auto" => PluginChoice::Auto,
             Some(path) => PluginChoice::Path(path.clone()),
         };

@@ -20,7 +20,7 @@ pub enum Error {
     )]
     NoJob,
     /// Nothing says which of these jobs is meant.
-    #[error("{}help: name one by its process id, as in `mpiscope why PID`", Listing(.0))]
+    #[error("{}help: add the process id of the one that you mean to the command", Listing(.0))]
     SeveralJobs(Vec<Job>),
     /// No process has this id.
     #[error("there is no process {0} on this machine\nhelp: `mpiscope ps` lists the MPI jobs")]

@@ -83,6 +83,22 @@ fn a_spawned_world_is_a_job_of_its_own(mpi: Mpi) {
 }
 on_mpis!(a_spawned_world_is_a_job_of_its_own: debian_openmpi, openmpi_5_0_11);
 
+fn a_program_without_a_launcher_is_a_job_too(mpi: Mpi) {
+    let sandbox = Sandbox::new();
+    let program = mpi.compile_with("calls.c", &["-g", "-O2"]);
+    let mut launched = Background::start(mpi.mpirun(&sandbox, 2).arg(&program));
+    cc(
+        &sandbox,
+        "awkward.c",
+        "awkward",
+        &["-Wl,--no-as-needed", "-lmpich"],
+    );
+    let mut alone = Background::start(sandbox.command("./awkward").arg("rest"));
+    let expected = [pids(&mut launched, 2), pids(&mut alone, 1)];
+    assert_eq!(jobs(&sandbox, &[]), expected);
+}
+on_mpis!(a_program_without_a_launcher_is_a_job_too: debian_mpich);
+
 fn a_killed_rank_is_known_to_have_exited(mpi: Mpi) {
     let sandbox = Sandbox::new();
     let program = mpi.compile_with("calls.c", &["-g", "-O2"]);

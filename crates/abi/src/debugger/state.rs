@@ -32,7 +32,7 @@ fn communicator(listed: ListedCommunicator) -> Option<Communicator> {
     };
     Some(Communicator {
         handle: Address(listed.id),
-        context: ContextId(listed.id, 0),
+        context: ContextId(0, listed.id),
         named: true,
         rank: LocalRank(listed.rank.try_into().ok()?),
         remote_group: other_peers(&listed, &group),

@@ -56,12 +56,10 @@ impl Census {
         }
     }
 
-    /// Every launched job. If there is none, the programs that use MPI without a launcher.
+    /// Every launched job, then the programs that use MPI without a launcher.
     pub fn jobs(&self) -> Vec<Job> {
-        let jobs = self.launched(|_| true);
-        if jobs.is_empty() {
-            return self.singletons(|_| true);
-        }
+        let mut jobs = self.launched(|_| true);
+        jobs.extend(self.singletons(|_| true));
         jobs
     }
 
@@ -251,12 +249,11 @@ impl Census {
     }
 
     /// A job of one rank for each `wanted` process that uses MPI and did not inherit it.
-    fn singletons(&self, wanted: impl Fn(Proc) -> bool) -> Vec<Job> {
-        let entries = self.processes.iter();
-        let singletons = entries.filter(|&(&process, entry)| {
-            wanted(process) && uses_mpi(process) && !uses_mpi(entry.stat.parent)
-        });
-        singletons
+    fn singletons(&self, wanted: impl Fn(Proc) -> bool + Sync) -> Vec<Job> {
+        let entries = self.processes.par_iter();
+        entries
+            .filter(|&(&process, entry)| entry.claim.is_none() && wanted(process))
+            .filter(|&(&process, entry)| uses_mpi(process) && !uses_mpi(entry.stat.parent))
             .map(|(&process, _)| self.singleton(process))
             .collect()
     }

@@ -6,7 +6,7 @@ mod stop;
 pub mod suspension;
 
 pub use memory::address_space;
-pub use rank::{LiveRank, let_run};
+pub use rank::{LiveRank, let_run, until_whole};
 use stop::Stopped;
 
 use crate::proc::Proc;

@@ -70,15 +70,8 @@ impl LiveRank {
     pub fn capture(self, wanted: Wanted) -> Result<Capture, Error> {
         let space = self.space()?;
         let reader = Reader::new(&space, wanted);
-        let mut capture = self.stop_and_read(&reader, wanted)?;
-        for _ in 0..RETRIES {
-            if !capture.is_torn || capture.look.stopped {
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(2));
-            capture = self.stop_and_read(&reader, wanted)?;
-        }
-        Ok(capture)
+        let is_torn = |capture: &Capture| capture.is_torn && !capture.look.stopped;
+        until_whole(|| self.stop_and_read(&reader, wanted), is_torn)
     }
 
     fn stop_and_read(self, reader: &Reader<'_>, wanted: Wanted) -> Result<Capture, Error> {
@@ -141,6 +134,21 @@ impl LiveRank {
         }
         Ok(look)
     }
+}
+
+/// Reads again, a few times, while what was read `is_torn`.
+pub fn until_whole<T>(
+    read: impl Fn() -> Result<T, Error>,
+    is_torn: impl Fn(&T) -> bool,
+) -> Result<T, Error> {
+    for _ in 0..RETRIES {
+        let value = read()?;
+        if !is_torn(&value) {
+            return Ok(value);
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    read()
 }
 
 /// Waits until the threads that `look` found in MPI have had time to notice a message.

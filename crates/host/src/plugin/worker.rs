@@ -10,14 +10,14 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use mpiscope_abi::debugger::QueuePlugin;
+use mpiscope_abi::debugger::{QueuePlugin, listed_state};
 use mpiscope_inspect::model::{Look, Observation, WorldRank};
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
 use super::{PluginChoice, receive, send};
-use crate::live::LiveRank;
+use crate::live::{LiveRank, until_whole};
 use crate::look::empty_look;
 use crate::proc::Proc;
 use crate::{AddressSpace, Core, Error};
@@ -59,6 +59,13 @@ pub fn serve_plugin() -> io::Result<()> {
     Ok(())
 }
 
+/// Why a plugin gave no queues.
+enum Refusal {
+    Final(String),
+    /// The stop may have caught the rank in the middle of a change.
+    MayBeTorn(String),
+}
+
 /// The plugins that have been loaded. The ranks of one job may name different ones.
 #[derive(Default)]
 struct Plugins(HashMap<PathBuf, QueuePlugin>);
@@ -87,22 +94,29 @@ impl Plugins {
         // Stopping the rank also shows whether we may read it, which matters more than the plugin.
         let plugin = self.choose(&request.plugin, &space, is_ours);
         let ask = || {
-            let (path, plugin) = plugin.as_ref().map_err(String::clone)?;
-            let walk = plugin
-                .attach(&space, Some(request.rank.0))
-                .and_then(|r| r.walk());
+            let (path, plugin) = plugin
+                .as_ref()
+                .map_err(|reason| Refusal::Final(reason.clone()))?;
+            let blame = |error| {
+                format!(
+                    "{}: {error}\nhelp: leave out --dll to use mpiscope's own decoders",
+                    path.display()
+                )
+            };
+            let reader = plugin.attach(&space, Some(request.rank.0));
+            let reader = reader.map_err(|error| Refusal::Final(blame(error)))?;
+            let listed = reader
+                .walk()
+                .map_err(|error| Refusal::MayBeTorn(blame(error)))?;
             let library = format!("{}, from {}", plugin.version().trim(), path.display());
-            let listed = walk.map_err(|error| format!("{}: {error}", path.display()))?;
-            Ok(mpiscope_abi::debugger::listed_state(
-                library,
-                request.rank,
-                listed,
-            ))
+            Ok(listed_state(library, request.rank, listed))
         };
-        let mpi = match live {
-            Some(live) => live.while_stopped(|_| ask())?.0,
+        let is_torn = |answer: &_| matches!(answer, Err(Refusal::MayBeTorn(_)));
+        let answer = match live {
+            Some(live) => until_whole(|| Ok(live.while_stopped(|_| ask())?.0), is_torn)?,
             None => ask(),
         };
+        let mpi = answer.map_err(|(Refusal::Final(reason) | Refusal::MayBeTorn(reason))| reason);
         Ok(empty_look(SystemTime::now(), mpi))
     }
 
@@ -127,7 +141,9 @@ impl Plugins {
 
     fn load(&mut self, path: &Path) -> Result<(), String> {
         if let Entry::Vacant(slot) = self.0.entry(path.to_owned()) {
-            slot.insert(QueuePlugin::load(path).map_err(|error| error.to_string())?);
+            let remedy =
+                "help: give the path of an mqs plugin, such as libmpiscope_msgq.so, or `auto`";
+            slot.insert(QueuePlugin::load(path).map_err(|error| format!("{error}\n{remedy}"))?);
         }
         Ok(())
     }
