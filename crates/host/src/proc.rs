@@ -164,10 +164,10 @@ impl Proc {
         numbered(self.path("task"))
     }
 
-    /// Whether it runs the same program as this process.
+    /// Whether it runs a program with the same name as ours.
     pub fn is_like_us(self) -> bool {
-        let program = |process: Self| process.executable().ok();
-        program(self) == program(Self(std::process::id()))
+        let name = |process: Self| Some(process.executable().ok()?.file_name()?.to_owned());
+        name(self) == name(Self(std::process::id()))
     }
 
     /// What the scheduler has counted for this thread alone.

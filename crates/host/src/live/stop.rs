@@ -19,7 +19,7 @@ const SLEEPER_PATIENCE: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// How long another tracer may take to finish. It may be another mpiscope.
-const TRACER_PATIENCE: Duration = Duration::from_secs(1);
+const TRACER_PATIENCE: Duration = Duration::from_secs(3);
 
 /// A process in which no thread runs.
 pub struct Stopped {
@@ -134,29 +134,19 @@ impl Stopped {
 impl Tracee {
     fn seize(id: Proc) -> io::Result<Self> {
         let start = Instant::now();
-        let mut held_by_another = 0;
         let state = loop {
             let seized = ptrace(libc::PTRACE_SEIZE, id, 0, 0);
-            let error = match seized.and_then(|()| ptrace(libc::PTRACE_INTERRUPT, id, 0, 0)) {
-                Ok(()) => break State::Interrupted,
-                Err(error) => error,
+            let Err(error) = seized.and_then(|()| ptrace(libc::PTRACE_INTERRUPT, id, 0, 0)) else {
+                break State::Interrupted;
             };
-            let Some(stat) = id.stat().filter(|stat| !stat.is_dead()) else {
+            // Whoever may read this file is refused only for another tracer, which may soon leave.
+            let is_forbidden = id.read("syscall").is_err_and(is_denial);
+            if id.stat().is_none_or(|stat| stat.is_dead()) {
                 break State::Gone;
-            };
-            let tracer = id.status("TracerPid").filter(|&pid| pid != 0).map(Proc);
-            let is_brief = tracer.is_none_or(|tracer| tracer.is_like_us());
-            held_by_another = if stat.state == b't' {
-                held_by_another + 1
-            } else {
-                0
-            };
-            if !is_brief && held_by_another > 2 {
-                break State::Debugged;
-            }
-            // If we may read it and it has no tracer, then one left a moment ago.
-            if start.elapsed() > TRACER_PATIENCE || id.read("syscall").is_err_and(is_denial) {
+            } else if is_forbidden || start.elapsed() > TRACER_PATIENCE {
                 return Err(error.into());
+            } else if is_held_by_a_debugger(id) {
+                break State::Debugged;
             }
             std::thread::sleep(Duration::from_millis(1));
         };
@@ -215,6 +205,18 @@ impl Drop for Tracee {
         // This fails only if the thread has been killed.
         let _ = ptrace(libc::PTRACE_DETACH, self.id, 0, signal as usize);
     }
+}
+
+/// Whether a thread stays in another tracer's stop. Those of strace and of mpiscope soon end.
+fn is_held_by_a_debugger(id: Proc) -> bool {
+    let is_held = || id.stat().is_some_and(|stat| stat.state == b't');
+    let tracer = id.status("TracerPid").filter(|&pid| pid != 0).map(Proc);
+    if !is_held() || tracer.is_none_or(Proc::is_like_us) {
+        return false;
+    }
+    let before = id.usage();
+    std::thread::sleep(Duration::from_millis(5));
+    is_held() && id.usage() == before
 }
 
 fn is_denial(error: io::Error) -> bool {

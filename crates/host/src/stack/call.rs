@@ -37,9 +37,7 @@ pub fn call(levels: &[Level], is_asleep: bool) -> Option<MpiCall> {
         .iter()
         .position(|level| level.owner() == Owner::Mpi)?;
     let (beneath, mpi) = levels.split_at(innermost);
-    // Each run ends with the program's frame, whose call instruction may hold the name.
-    let mut runs = mpi.split_inclusive(|level| level.owner() == Owner::Program);
-    let name = runs.find_map(name_in);
+    let name = runs(mpi).find_map(name_in);
     let waits = levels.iter().filter(|level| listed(SINGLE_WAITS, level));
     let registers = waits.take(1).flat_map(|level| level.raw.callee_saved);
     Some(MpiCall {
@@ -47,6 +45,11 @@ pub fn call(levels: &[Level], is_asleep: bool) -> Option<MpiCall> {
         idle: is_idle(beneath, mpi, is_asleep),
         held_requests: registers.map(Address).collect(),
     })
+}
+
+/// Cuts a stack after each of the program's frames, whose call instruction leads to the rest.
+pub fn runs<'a, 'b>(levels: &'a [Level<'b>]) -> impl Iterator<Item = &'a [Level<'b>]> {
+    levels.split_inclusive(|level| level.owner() == Owner::Program)
 }
 
 /// The outermost name, since MPI calls itself. Where a tail call or `strip` has removed a frame's
@@ -77,7 +80,8 @@ fn name_of(caller: &Level, callee: Callee) -> Option<String> {
 /// A program's function that ends by jumping to MPI leaves no frame. If the caller's instruction
 /// names that function, and it has only one such jump, then that is where the call was made.
 pub fn lost_tail_call(caller: &Level, inner: &[Level]) -> Option<(u64, String)> {
-    let Some(Callee::Local(start)) = caller.callee() else {
+    let is_entry = inner.last()?.owner() == Owner::Mpi && caller.owner() == Owner::Program;
+    let Some(Callee::Local(start)) = is_entry.then(|| caller.callee())? else {
         return None;
     };
     let binary = caller.raw.binary;

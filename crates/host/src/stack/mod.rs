@@ -6,9 +6,11 @@ pub mod mpi_name;
 mod unwind;
 pub mod x86_64;
 
+use std::sync::Arc;
+
 use gimli::Register;
 use mpiscope_inspect::Address;
-use mpiscope_inspect::model::{Owner, Stack};
+use mpiscope_inspect::model::{Frame, Owner, Stack};
 
 use crate::binary::Frames;
 use unwind::RawFrame;
@@ -81,12 +83,17 @@ impl Level<'_> {
 
     /// Whose code makes the call that is in progress, passing over the standard library's templates.
     fn owner(&self) -> Owner {
-        let mut owners = self.frames.iter().map(|frame| frame.owner);
-        match self.frames.last().map(|frame| frame.owner) {
-            Some(Owner::Mpi) => Owner::Mpi,
-            _ => owners
-                .find(|&owner| owner != Owner::System)
-                .map_or(Owner::System, |_| Owner::Program),
+        let is_system = |frame: &Arc<Frame>| frame.owner == Owner::System;
+        if self
+            .frames
+            .last()
+            .is_some_and(|frame| frame.owner == Owner::Mpi)
+        {
+            Owner::Mpi
+        } else if self.frames.iter().all(is_system) {
+            Owner::System
+        } else {
+            Owner::Program
         }
     }
 
@@ -116,22 +123,18 @@ impl Unwound {
         let helper =
             !is_main && self.truncated.is_none() && call::is_helper(&levels, call.as_ref());
         let mut frames = Vec::with_capacity(levels.len());
-        let mut run_start = 0;
-        for (index, level) in levels.iter().enumerate() {
-            if level.owner() == Owner::Program {
-                let inner = &levels[std::mem::replace(&mut run_start, index + 1)..index];
-                if inner
-                    .last()
-                    .is_some_and(|callee| callee.owner() == Owner::Mpi)
-                    && let Some((address, name)) = call::lost_tail_call(level, inner)
-                {
-                    frames.extend_from_slice(&level.raw.binary.frames(address));
-                    if let Some(call) = &mut call {
-                        call.name.get_or_insert(name);
-                    }
+        for run in call::runs(&levels) {
+            let Some((caller, inner)) = run.split_last() else {
+                continue;
+            };
+            frames.extend(inner.iter().flat_map(|level| level.frames.iter().cloned()));
+            if let Some((address, name)) = call::lost_tail_call(caller, inner) {
+                frames.extend_from_slice(&caller.raw.binary.frames(address));
+                if let Some(call) = &mut call {
+                    call.name.get_or_insert(name);
                 }
             }
-            frames.extend_from_slice(&level.frames);
+            frames.extend_from_slice(&caller.frames);
         }
         Stack {
             frames,

@@ -174,7 +174,10 @@ impl Snapshot {
         let listed = self.ranks.iter().filter(|rank| shown.contains(rank.rank));
         let mut unseen = alike(listed.filter_map(|rank| match &rank.observation {
             Observation::Seen { .. } => None,
-            Observation::Exited => Some((rank.rank, "exited")),
+            Observation::Exited => Some((
+                rank.rank,
+                "exited\nhelp: see the launcher's output, or a core file, for why",
+            )),
             Observation::Unreachable(reason) => Some((rank.rank, reason.as_str())),
         }));
         let left_out = self.left_out(shown);
