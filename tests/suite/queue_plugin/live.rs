@@ -209,11 +209,7 @@ fn lookalikes_are_not_hidden(mpi: Mpi) {
         .into_iter()
         .filter_map(|it| it.hidden);
     let purposes: Vec<_> = hidden.map(|it| it.purpose).collect();
-    assert_eq!(
-        purposes,
-        [HiddenPurpose::Window; 3],
-        "a duplicate, its node, and the nodes' leaders"
-    );
+    assert_eq!(purposes, [HiddenPurpose::Window]);
 }
 on_mpis!(lookalikes_are_not_hidden: openmpi_4_1_6, openmpi_5_0_11);
 

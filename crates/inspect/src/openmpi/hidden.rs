@@ -77,23 +77,17 @@ impl Query<'_> {
         }
         for (_, window) in self.table("the table of windows", self.layouts.symbols.windows)? {
             let window = self.object(&self.layouts.window.whole, window)?;
-            let kept = self.window_communicators(table, &window)?;
-            // A freed parent's slot may have gone to another communicator.
-            let fits = |&parent: &usize| self.same_group(table, parent, kept[0]);
-            let parent = kept
-                .first()
-                .and_then(|&duplicate| parents[duplicate])
-                .filter(fits);
-            found.extend(kept.iter().map(|&it| (it, HiddenPurpose::Window, parent)));
+            if let Some(duplicate) = self.window_duplicate(table, &window)? {
+                // A freed parent's slot may have gone to another communicator.
+                let parent = parents[duplicate].filter(|&it| self.same_group(table, it, duplicate));
+                found.push((duplicate, HiddenPurpose::Window, parent));
+            }
         }
         for (_, file) in self.table("the table of files", self.layouts.symbols.files)? {
             let file = self.object(&self.layouts.file.whole, file)?;
             if let Some(parent) = table.position(file.get(self.layouts.file.communicator)) {
-                let kept = self.file_communicators(table, &file, parent)?;
-                found.extend(
-                    kept.iter()
-                        .map(|&it| (it, HiddenPurpose::File, Some(parent))),
-                );
+                let duplicate = self.file_duplicate(table, &file, parent)?;
+                found.extend(duplicate.map(|it| (it, HiddenPurpose::File, Some(parent))));
             }
         }
 
@@ -132,70 +126,64 @@ impl Query<'_> {
         Ok(self.info(hints)?.iter().any(from_han))
     }
 
-    /// A window's own duplicate, and then any that it has split from that.
-    pub fn window_communicators(
+    pub fn window_duplicate(
         &self,
         table: &CommunicatorTable,
         window: &Record,
-    ) -> Result<Vec<usize>> {
+    ) -> Result<Option<usize>> {
         let group = window.get(self.layouts.window.group);
         let fits =
             |it: usize| table.objects[it].get(self.layouts.communicator.local_group) == group;
-        self.private_communicators(table, window.get(self.layouts.window.module), fits)
+        self.private_duplicate(table, window.get(self.layouts.window.module), fits)
     }
 
-    fn file_communicators(
+    fn file_duplicate(
         &self,
         table: &CommunicatorTable,
         file: &Record,
         parent: usize,
-    ) -> Result<Vec<usize>> {
+    ) -> Result<Option<usize>> {
         let Some(data) = file.get(self.layouts.file.private_data).non_null() else {
-            return Ok(Vec::new());
+            return Ok(None);
         };
         // Only ompio's data, which points back to the file, holds one. Searching ROMIO's would
         // run on into the program's memory.
         let back = data.offset(self.memory.model.pointer_size);
         if self.memory.scalar::<Address>("a file's data", back)? != file.address {
-            return Ok(Vec::new());
+            return Ok(None);
         }
-        self.private_communicators(table, data, |it| {
+        self.private_duplicate(table, data, |it| {
             it != parent && self.same_group(table, it, parent)
         })
     }
 
-    /// Finds the communicators that a component keeps for itself.
+    /// Finds the duplicate that a component keeps for itself.
     ///
     /// Each component has its own struct, so this looks for the first word that points to an unnamed
-    /// duplicate of the right group. The words right after it may point to splits of that.
-    fn private_communicators(
+    /// duplicate of the right group.
+    fn private_duplicate(
         &self,
         table: &CommunicatorTable,
         data: Address,
         fits: impl Fn(usize) -> bool,
-    ) -> Result<Vec<usize>> {
-        let made_by = |verb, word| {
-            let position = table.position(word)?;
+    ) -> Result<Option<usize>> {
+        if data.is_null() {
+            return Ok(None);
+        }
+        let is_duplicate = |&position: &usize| {
             let communicator = &table.communicators[position];
-            (!communicator.named && communicator.name.contains(verb)).then_some(position)
+            !communicator.named && communicator.name.contains(" DUP ") && fits(position)
         };
-        let mut words = Vec::new();
-        for offset in (0..PRIVATE_DATA_SEARCHED)
-            .step_by(SEARCH_STEP)
-            .filter(|_| !data.is_null())
-        {
-            let block = self
+        for offset in (0..PRIVATE_DATA_SEARCHED).step_by(SEARCH_STEP) {
+            let words = self
                 .memory
                 .read("a component's data", data.offset(offset), SEARCH_STEP)?;
-            words.extend(block.scalars::<Address>());
-            let mut rest = words.iter();
-            let duplicate = rest.find_map(|&word| made_by(" DUP ", word).filter(|&it| fits(it)));
-            if let Some(duplicate) = duplicate {
-                let splits = rest.take(2).filter_map(|&word| made_by(" SPLIT", word));
-                return Ok([duplicate].into_iter().chain(splits).collect());
+            let mut positions = words.scalars().filter_map(|word| table.position(word));
+            if let Some(duplicate) = positions.find(is_duplicate) {
+                return Ok(Some(duplicate));
             }
         }
-        Ok(Vec::new())
+        Ok(None)
     }
 
     fn same_group(&self, table: &CommunicatorTable, one: usize, other: usize) -> bool {

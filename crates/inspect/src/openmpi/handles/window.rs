@@ -65,7 +65,7 @@ impl Handles<'_> {
 
     fn origin(&self, window: &Record) -> Result<Origin> {
         let table = self.communicators()?;
-        let Some(&duplicate) = self.query.window_communicators(table, window)?.first() else {
+        let Some(duplicate) = self.query.window_duplicate(table, window)? else {
             return Ok(Origin::Untraceable);
         };
         let hidden = table.communicators[duplicate].hidden;
