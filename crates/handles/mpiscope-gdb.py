@@ -106,7 +106,7 @@ def bytes_of(value: gdb.Value) -> bytes:
     return bytes(int(array[index]) & 0xFF for index in range(size))
 
 
-@functools.lru_cache(maxsize=None)
+@functools.lru_cache(maxsize=1)
 def byte_type() -> gdb.Type:
     with in_c():
         return gdb.lookup_type("unsigned char")
@@ -305,7 +305,10 @@ def demand(function: Any, *arguments: Any) -> str:
 def load(name: str) -> ctypes.PyDLL:
     """Finds a plugin as installed, or as built. gdb's own calls need Python's lock kept."""
     here = SCRIPT.parent
-    places = [here, *(here / "../.." / it for it in ("lib", "target/release", "target/debug"))]
+    places = [
+        here,
+        *(here / "../.." / it for it in ("lib", "target/release", "target/debug")),
+    ]
     if "MPISCOPE_LIBRARIES" in os.environ:
         places = [Path(os.environ["MPISCOPE_LIBRARIES"])]
     for place in places:
@@ -330,7 +333,9 @@ class Plugins:
         self.queues.mqs_setup_basic_callbacks(BASIC)
         self.handles.mpidbg_init_once(BASIC)
         self.attached: dict[tuple[int, int], tuple[Debuggee, str]] = {}
-        self.knows_type = functools.lru_cache(maxsize=None)(self.handles.mpiscope_knows_type)
+        self.knows_type = functools.lru_cache(maxsize=None)(
+            self.handles.mpiscope_knows_type
+        )
 
     @classmethod
     def forget(cls, _event: object = None) -> None:
@@ -344,7 +349,9 @@ class Plugins:
             self.detach()
         inferior = gdb.selected_inferior()
         if not inferior.pid:
-            raise gdb.GdbError("there is no process\nhelp: run, attach, or load a core file")
+            raise gdb.GdbError(
+                "there is no process\nhelp: run, attach, or load a core file"
+            )
         key = (inferior.num, inferior.pid)
         if key not in self.attached:
             self.attached[key] = self.attach()
@@ -357,8 +364,13 @@ class Plugins:
         debuggee = Debuggee()
         log.clear()
         call(self.handles.mpidbg_init_per_image, debuggee.handle, IMAGE, None)
-        if call(self.handles.mpidbg_init_per_process, debuggee.handle, PROCESS, None) != OK:
-            return debuggee, "".join(log).strip() or "the plugin cannot read this process"
+        if (
+            call(self.handles.mpidbg_init_per_process, debuggee.handle, PROCESS, None)
+            != OK
+        ):
+            return debuggee, "".join(
+                log
+            ).strip() or "the plugin cannot read this process"
         self.handles.mpiscope_set_function_namer(debuggee.handle, function_name)
         return debuggee, ""
 
@@ -378,7 +390,9 @@ class Plugins:
     def known_type(self, of: gdb.Type) -> bytes | None:
         return next(filter(self.knows_type, map(str.encode, type_names(of))), None)
 
-    def describe(self, value: gdb.Value, type_name: bytes, form: int) -> tuple[int, str]:
+    def describe(
+        self, value: gdb.Value, type_name: bytes, form: int
+    ) -> tuple[int, str]:
         content = bytes_of(value)
         address = c_ulong(0 if value.address is None else int(value.address))
         arguments = (type_name, address, content, c_size_t(len(content)), form)
@@ -569,7 +583,9 @@ SCRIPT = Path(__file__).resolve()
 PLUGINS = Plugins()
 for event in (gdb.events.new_objfile, gdb.events.clear_objfiles, gdb.events.exited):
     event.connect(Plugins.forget)
-gdb.pretty_printers[:] = [it for it in gdb.pretty_printers if getattr(it, "name", "") != "mpiscope"]
+gdb.pretty_printers[:] = [
+    it for it in gdb.pretty_printers if getattr(it, "name", "") != "mpiscope"
+]
 gdb.pretty_printers.append(Printer())
 for command in (Mpi, Queues, Handles, Describe, Fortran):
     command()

@@ -4,6 +4,7 @@
 
 mod bindings;
 mod clusters;
+mod handles;
 mod harness;
 mod host;
 mod install;

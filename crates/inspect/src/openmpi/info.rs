@@ -27,6 +27,8 @@ pub(super) struct InfoEntryLayout {
     text_offset: usize,
     /// From 5.0: how often the entry has been looked up.
     uses: Option<Field<u32>>,
+    /// From 5.0.4: whether nothing has taken the entry up. Before, this is padding.
+    unclaimed: Option<Field<bool>>,
     whole: Type,
 }
 
@@ -57,6 +59,7 @@ impl InfoEntryLayout {
         let counted = build.since(Series::V5_0);
         Ok(Self {
             uses: counted.then(|| entry.field("ie_referenced")).transpose()?,
+            unclaimed: counted.then(|| entry.field("ie_internal").ok()).flatten(),
             value,
             key,
             text_offset,
@@ -73,6 +76,8 @@ impl Query<'_> {
             let start = pointer.offset(layout.text_offset);
             self.memory.text("an info entry", start, MAX_TEXT)
         };
+        let is_kept = self.layouts.release.number >= [5, 0, 4];
+        let unclaimed = layout.unclaimed.filter(|_| is_kept);
         let entries = self.list_objects(address, &layout.whole)?.into_iter();
         let pairs = entries.map(|entry| {
             let key = match layout.key {
@@ -82,7 +87,8 @@ impl Query<'_> {
             Ok(InfoEntry {
                 key,
                 value: text(entry.get(layout.value))?,
-                ignored: layout.uses.is_some_and(|uses| entry.get(uses) == 0),
+                ignored: layout.uses.is_some_and(|uses| entry.get(uses) == 0)
+                    || unclaimed.is_some_and(|unclaimed| entry.get(unclaimed)),
             })
         });
         pairs.collect()

@@ -20,7 +20,7 @@ pub(super) enum Series {
 /// What the selected point-to-point component says of itself.
 pub(super) struct Release {
     pub series: Series,
-    number: [i32; 3],
+    pub number: [i32; 3],
     /// The component's name, such as `ob1`.
     pub pml: String,
 }

@@ -49,9 +49,9 @@ impl Description {
             details: Vec::new(),
         };
         let own = viewpoint == Viewpoint::Process;
-        description.add_particulars(&object.detail, own);
-        // The settings of the library's own communicators are none of the program's business.
+        // The details of the library's own communicators are none of the program's business.
         if !matches!(&object.detail, Detail::Communicator(it) if it.hidden.is_some()) {
+            description.add_particulars(&object.detail, own);
             description.add_settings(object, own);
         }
         description
@@ -133,7 +133,8 @@ impl Description {
                     self.add("data", format!("true extent {extent} from {lower}"));
                 }
                 let lines = datatype::tree(&detail.tree).into_iter();
-                self.details.extend(lines.map(|line| ("", line)));
+                let labels = ["built as"].into_iter().chain(std::iter::repeat(""));
+                self.details.extend(labels.zip(lines));
             }
             Detail::Request(request) if own => {
                 let buffer = request.operation.as_ref().and_then(|it| it.buffer);
@@ -164,6 +165,8 @@ impl Description {
                 self.add("index", numbers(index));
                 self.add("edges", numbers(edges));
             }
+            // Each rank has its own neighbours, which would keep any two from agreeing.
+            Topology::DistributedGraph { .. } if !own => {}
             Topology::DistributedGraph {
                 sources,
                 source_weights,

@@ -155,9 +155,13 @@ impl Entry<'_> {
             times => format!("{}, {times} times", description.summary),
         };
         table.row([first_cell, description.label().into(), summary.into()]);
+        let mut lead = String::new();
         for (label, content) in &description.details {
-            let separator = if label.is_empty() { "" } else { ": " };
-            let detail = Style::Faint.of(format!("{label}{separator}")) + content;
+            lead = match label.is_empty() {
+                true => " ".repeat(lead.len()),
+                false => format!("{label}: "),
+            };
+            let detail = Style::Faint.of(&lead) + content;
             table.row([Line::default(), Line::default(), detail]);
         }
     }

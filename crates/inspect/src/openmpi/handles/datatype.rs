@@ -74,6 +74,14 @@ impl Places {
     }
 }
 
+/// Open MPI calls a copy `Dup NAME`, even when there was no name.
+fn meaningful(name: String) -> String {
+    match name.trim_start_matches("Dup ") {
+        "" => String::new(),
+        _ => name,
+    }
+}
+
 impl Handles<'_> {
     pub(super) fn datatype(&self, record: &Record) -> Result<Object> {
         let (layout, base) = (
@@ -93,7 +101,7 @@ impl Handles<'_> {
             tree: self.tree(record.address)?,
         };
         Ok(Object {
-            name: record.text(layout.name),
+            name: meaningful(record.text(layout.name)),
             predefined: flags & PREDEFINED != 0,
             attributes: self.attributes(record.get(layout.attributes))?,
             ..Object::new(record.address, Detail::Datatype(detail))
@@ -119,7 +127,7 @@ impl Handles<'_> {
         (self.query).check_class(&record, &shared.base_datatype.whole)?;
         let predefined = record.get(shared.base_datatype.flags) & PREDEFINED != 0;
         let mut node = DatatypeNode {
-            name: record.text(shared.datatype.name),
+            name: meaningful(record.text(shared.datatype.name)),
             combiner: predefined.then_some(Combiner::Named),
             integers: Vec::new(),
             addresses: Vec::new(),
