@@ -29,7 +29,9 @@ fn every_kind(mpi: Mpi) {
         _ => {}
     }
     if mpi.release == Some("5.0.11") && std::env::var_os("UPDATE").is_some() {
-        let truth = truth_of(1);
+        // The environment names paths on the recording machine.
+        let mut truth = truth_of(1);
+        truth.retain(|line| !line.contains("MPI_INFO_ENV"));
         let image = ranks[1].read(|target| {
             let recorder = Recorder::new(target);
             ask_everything(&recorder, &truth);
