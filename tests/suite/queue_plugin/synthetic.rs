@@ -180,10 +180,11 @@ fn a_debuggers_offsets_win_over_the_built_in_ones() {
     let mut rank = Synthetic::new(DataModel::NATIVE, 2);
     let requests = rank.pool(RECEIVES.0, RECEIVES.1, &[4]);
     rank.receive(requests[0], rank.world, 1, 7, 1);
-    let members = [("opal_datatype_t", 200), ("opal_datatype_t.size", 64)];
-    rank.image
-        .types
-        .extend(members.map(|(name, value)| (name.to_owned(), value)));
+    let names = ["flags", "true_lb", "true_ub", "lb", "ub", "size"];
+    let members = names.map(|name| format!("opal_datatype_t.{name}"));
+    let types = &mut rank.image.types;
+    types.extend(members.into_iter().zip([16, 32, 40, 48, 56, 64]));
+    types.insert("opal_datatype_t".to_owned(), 200);
     rank.put_word(rank.double, [64; 2], Address(12));
     assert!(lines_about("MPI_COMM_WORLD receives", &rank)[0].contains("bytes 12 "));
 
