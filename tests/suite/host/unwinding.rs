@@ -23,6 +23,7 @@ fn a_handler_on_another_stack_leads_back_to_the_fault() {
             (functions(&stack)[0], &stack["truncated"]),
             ("_start", &Value::Null)
         );
+        assert_eq!(frame(&stack, "<signal handler called>")["owner"], "system");
         let interrupted = frame(&stack, "take_signal_on_another_stack");
         assert_eq!(interrupted["line"], line_of("awkward.c", "line: fault"));
         assert_eq!(

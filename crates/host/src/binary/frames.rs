@@ -27,8 +27,10 @@ struct Described {
 impl Symbolizer {
     pub fn new(binary: &Binary) -> Self {
         let context = |dwarf| addr2line::Context::from_arc_dwarf(Arc::clone(dwarf)).ok();
+        // Lines in the C library explain no hang, and unpacking them takes longer than all the rest.
+        let dwarf = (binary.owner != Owner::System).then(|| binary.dwarf());
         Self {
-            context: binary.dwarf().and_then(context),
+            context: dwarf.flatten().and_then(context),
             known: FxHashMap::default(),
         }
     }

@@ -75,7 +75,20 @@ struct Level<'a> {
     frames: Frames,
 }
 
-impl Level<'_> {
+impl<'a> Level<'a> {
+    fn new(raw: &'a RawFrame) -> Self {
+        let mut frames = raw.binary.frames(raw.address);
+        if let (true, Some(frame)) = (raw.is_signal, frames.last()) {
+            let function = Some("<signal handler called>".to_owned());
+            let frame = Frame {
+                function,
+                ..Frame::clone(frame)
+            };
+            frames = Arc::new([Arc::new(frame)]);
+        }
+        Self { raw, frames }
+    }
+
     /// The function that the others here were inlined into.
     fn function(&self) -> Option<&str> {
         self.frames.last()?.function.as_deref()
@@ -114,11 +127,7 @@ impl Level<'_> {
 impl Unwound {
     /// Looks up every name and line. The call's `held_requests` are still bare register values.
     pub fn describe(&self, is_main: bool) -> Stack {
-        let levels = self.frames.iter().map(|raw| Level {
-            raw,
-            frames: raw.binary.frames(raw.address),
-        });
-        let levels: Vec<_> = levels.collect();
+        let levels: Vec<_> = self.frames.iter().map(Level::new).collect();
         let mut call = call::call(&levels, self.is_asleep);
         let helper =
             !is_main && self.truncated.is_none() && call::is_helper(&levels, call.as_ref());

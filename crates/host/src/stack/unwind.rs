@@ -28,6 +28,8 @@ pub struct RawFrame {
     pub address: u64,
     /// Whether that instruction is a call, and `address` its last byte.
     pub is_calling: bool,
+    /// Whether this is the kernel's frame between a signal's handler and what it interrupted.
+    pub is_signal: bool,
     pub callee_saved: [u64; CALLEE_SAVED.len()],
 }
 
@@ -60,18 +62,20 @@ fn walk(
         let module = module.ok_or_else(|| format!("{counter:#x} is in no program or library"))?;
         let loaded = space.load(module)?;
         let (binary, address) = (loaded.binary, inside.wrapping_sub(loaded.bias));
-        frames.push(RawFrame {
-            binary,
-            address,
-            is_calling,
-            callee_saved: CALLEE_SAVED.map(|register| registers.get(register).unwrap_or(0)),
-        });
+
         let mut frame = Frame {
             registers: &registers,
             read_word: &mut |address| stack.word(address),
             context: &mut context,
         };
         let step = frame.step(binary, address);
+        frames.push(RawFrame {
+            binary,
+            address,
+            is_calling,
+            is_signal: matches!(step, Ok(Step::Interrupted(_))),
+            callee_saved: CALLEE_SAVED.map(|register| registers.get(register).unwrap_or(0)),
+        });
         let step = step.map_err(|stuck| format!("{}+{address:#x} {stuck}", binary.name))?;
         let rose = |caller: &Registers| caller.get(STACK_POINTER) > registers.get(STACK_POINTER);
         (registers, is_calling) = match step {
