@@ -89,8 +89,8 @@ on_mpis!(a_stripped_program_still_has_its_calls: debian_mpich);
 
 fn cpp_is_demangled_and_its_headers_are_not_the_programs(mpi: Mpi) {
     let sandbox = Sandbox::new();
-    let (_job, stacks) = hang(mpi, &sandbox, "calls.cc", &["-g", "-O2"]);
-    assert_lines(&stacks, "calls.cc");
+    let (_job, stacks) = hang(mpi, &sandbox, "cpp_calls.cc", &["-g", "-O2"]);
+    assert_lines(&stacks, "cpp_calls.cc");
     assert_eq!(
         frame(&stacks[0], "halo::Grid<double>::exchange")["owner"],
         "program"
@@ -101,10 +101,10 @@ on_mpis!(cpp_is_demangled_and_its_headers_are_not_the_programs: debian_openmpi);
 fn each_fortran_binding_gives_the_c_name(mpi: Mpi) {
     for binding in ["-DBINDING=1", "-DBINDING=2", "-DBINDING=3"] {
         let sandbox = Sandbox::new();
-        let (_job, stacks) = hang(mpi, &sandbox, "calls.F90", &["-g", "-O1", binding]);
+        let (_job, stacks) = hang(mpi, &sandbox, "fortran_calls.F90", &["-g", "-O1", binding]);
         // gfortran 12 itself records the wrong line for some calls through a generic interface,
         // and the third rank's is one.
-        assert_lines(&stacks[..2], "calls.F90");
+        assert_lines(&stacks[..2], "fortran_calls.F90");
         assert!(functions(&stacks[0]).ends_with(&["halo::exchange", "MPI_Recv"]));
     }
 }

@@ -28,7 +28,12 @@ fn gcore(sandbox: &Sandbox, pids: &[u32]) -> Vec<String> {
 
 fn cores_say_what_the_job_did(mpi: Mpi) {
     let sandbox = Sandbox::new();
-    let (mut job, _) = hang(mpi, &sandbox, "calls.F90", &["-g", "-O1", "-DBINDING=1"]);
+    let (mut job, _) = hang(
+        mpi,
+        &sandbox,
+        "fortran_calls.F90",
+        &["-g", "-O1", "-DBINDING=1"],
+    );
     let queues = |job: &[&str]| {
         sandbox
             .mpiscope(&[&["queues", "--format", "json"], job].concat())
@@ -39,7 +44,10 @@ fn cores_say_what_the_job_did(mpi: Mpi) {
     cores.reverse();
     let cores: Vec<_> = cores.iter().map(String::as_str).collect();
 
-    assert_lines(&await_calls(&sandbox, "calls.F90", &cores), "calls.F90");
+    assert_lines(
+        &await_calls(&sandbox, "fortran_calls.F90", &cores),
+        "fortran_calls.F90",
+    );
     assert_eq!(queues(&cores)["ranks"][0], live["ranks"][0]);
     let partial = sandbox.mpiscope(&["stacks", cores[0], cores[2]]).success();
     assert_contains(&partial, &["rank 1", "no core file"]);
