@@ -12,7 +12,7 @@
 
 enum { BATCHES = 20 };
 
-static void to_self(long rounds, int tags) {
+__attribute__((noinline)) static void to_self(long rounds, int tags) {
     static int tag;
     int in, out = 1;
     for (long round = 0; round < rounds; round++) {

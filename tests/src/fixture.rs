@@ -22,11 +22,16 @@ pub struct Fixture {
 }
 
 fn path(release: &str) -> PathBuf {
-    repository().join(format!("fixtures/ranks/openmpi-{release}.txt.gz"))
+    let family = if release.starts_with("mpich") {
+        ""
+    } else {
+        "openmpi-"
+    };
+    repository().join(format!("fixtures/ranks/{family}{release}.txt.gz"))
 }
 
 impl Fixture {
-    /// Reads the recording of one Open MPI release.
+    /// Reads the recording of one Open MPI release, or of `mpich-debian` under the recorder.
     pub fn load(release: &str) -> Self {
         let text =
             std::io::read_to_string(GzDecoder::new(File::open(path(release)).unwrap())).unwrap();

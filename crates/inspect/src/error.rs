@@ -79,6 +79,13 @@ pub enum Error {
     )]
     RecorderVersion(u64),
 
+    /// Only the recorder can be asked, and it keeps nothing on handles of this sort.
+    #[error(
+        "{0} handles cannot be read in this MPI\n\
+         help: the recorder describes only the C handles of communicators, windows and requests"
+    )]
+    NotRecorded(&'static str),
+
     /// The recorder is loaded, but stands aside.
     #[error(
         "this MPI has none of the Open MPI, MPICH and standard binary interfaces, so its calls \

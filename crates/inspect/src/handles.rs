@@ -4,30 +4,47 @@ use crate::error::Result;
 use crate::layout::Field;
 use crate::memory::Memory;
 use crate::model::{Dependents, HandleKind, HandleKinds, Inventory, Object};
-use crate::{Address, openmpi};
+use crate::{Address, Error, openmpi, recorder};
 
 /// Answers for one stopped process, and remembers shared objects meanwhile.
 ///
 /// A null, wild, freed or wrong-kind handle is `None`. An error means that there is no telling.
 pub struct Handles<'a> {
     memory: Memory<'a>,
-    open_mpi: openmpi::Handles<'a>,
+    source: Source<'a>,
+}
+
+/// Who answers.
+pub(crate) enum Source<'a> {
+    OpenMpi(Box<openmpi::Handles<'a>>),
+    Recorder(recorder::Handles),
 }
 
 impl<'a> Handles<'a> {
-    pub(crate) fn new(memory: Memory<'a>, open_mpi: openmpi::Handles<'a>) -> Self {
-        Self { memory, open_mpi }
+    pub(crate) fn new(memory: Memory<'a>, source: Source<'a>) -> Self {
+        Self { memory, source }
     }
 
     /// The object behind a C handle. A status's handle is its address.
     pub fn object(&self, kind: HandleKind, handle: Address) -> Result<Option<Object>> {
-        self.open_mpi.object(kind, handle)
+        match &self.source {
+            Source::OpenMpi(library) => library.object(kind, handle),
+            Source::Recorder(recorder) => recorder.object(kind, handle),
+        }
     }
 
     /// The object behind a Fortran handle.
     pub fn fortran_object(&self, kind: HandleKind, fortran: i32) -> Result<Option<Object>> {
-        let handle = self.open_mpi.slot(kind, fortran)?;
+        let handle = match &self.source {
+            Source::OpenMpi(library) => library.slot(kind, fortran)?,
+            Source::Recorder(recorder) => recorder.slot(fortran)?,
+        };
         handle.map_or(Ok(None), |handle| self.object(kind, handle))
+    }
+
+    /// Whether C handles are `int`s, and so the same as Fortran's.
+    fn are_ints(&self) -> bool {
+        matches!(&self.source, Source::Recorder(recorder) if recorder.handle_size() == size_of::<i32>())
     }
 
     /// The object behind a variable, given its bytes: a C handle, a Fortran handle or a status.
@@ -39,8 +56,11 @@ impl<'a> Handles<'a> {
             bytes,
         } = variable;
         let value = self.memory.copy("a handle", address, bytes);
-        match (kind, fortran) {
-            (HandleKind::Status, _) => Ok(self.open_mpi.status_in(address, bytes)),
+        match (kind, fortran || self.are_ints()) {
+            (HandleKind::Status, _) => match &self.source {
+                Source::OpenMpi(library) => Ok(library.status_in(address, bytes)),
+                Source::Recorder(_) => Err(Error::NotRecorded(kind.c_type())),
+            },
             (_, true) if bytes.len() == size_of::<i32>() => {
                 self.fortran_object(kind, value.get(Field::at(0)))
             }
@@ -64,17 +84,26 @@ impl<'a> Handles<'a> {
 
     /// What refers to a communicator or an error handler. This reads whole tables and pools.
     pub fn dependents(&self, object: &Object) -> Result<Dependents> {
-        self.open_mpi.dependents(object)
+        match &self.source {
+            Source::OpenMpi(library) => library.dependents(object),
+            Source::Recorder(recorder) => Ok(recorder.dependents(object)),
+        }
     }
 
     /// Whether a communicator's [`Dependents`] include its requests.
     pub fn lists_requests(&self) -> Result<bool> {
-        self.open_mpi.lists_requests()
+        match &self.source {
+            Source::OpenMpi(library) => library.lists_requests(),
+            Source::Recorder(_) => Ok(true),
+        }
     }
 
     /// The live objects of these kinds.
     pub fn inventory(&self, kinds: HandleKinds) -> Inventory {
-        self.open_mpi.inventory(kinds)
+        match &self.source {
+            Source::OpenMpi(library) => library.inventory(kinds),
+            Source::Recorder(recorder) => recorder.inventory(kinds),
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The entry point: picks the decoders that suit a process.
 
 use crate::error::{Error, Result};
+use crate::handles::Source;
 use crate::memory::Memory;
 use crate::model::WorldRank;
 use crate::model::{HandleKind, MpiState};
@@ -49,13 +50,21 @@ impl Inspector {
     /// Begins questions about handles. The answerer must not outlive the stop.
     pub fn handles<'a>(&'a self, target: &'a dyn Target) -> Result<Handles<'a>> {
         let memory = Memory::new(target);
-        let open_mpi = self.open_mpi.as_ref().map_err(Error::clone)?;
-        Ok(Handles::new(memory, open_mpi.handles(memory)?))
+        let source = match (&self.open_mpi, &self.recorder) {
+            (Ok(library), _) => Source::OpenMpi(Box::new(library.handles(memory)?)),
+            (Err(_), Some(recorder)) => Source::Recorder(recorder.handles(memory)?),
+            (Err(error), None) => return Err(error.clone()),
+        };
+        Ok(Handles::new(memory, source))
     }
 
     /// The predefined handles that debuggers want named. They are known before `MPI_Init`.
     pub fn constants(&self, target: &dyn Target) -> Vec<(HandleKind, &'static str, Address)> {
-        let of = |library: &OpenMpi| library.constants(Memory::new(target));
-        self.open_mpi.as_ref().map(of).unwrap_or_default()
+        let memory = Memory::new(target);
+        match (&self.open_mpi, &self.recorder) {
+            (Ok(library), _) => library.constants(memory),
+            (Err(_), Some(recorder)) => recorder.constants(memory),
+            (Err(_), None) => Vec::new(),
+        }
     }
 }

@@ -200,6 +200,8 @@ impl Abi {
         match self.family {
             _ if kind == ObjectKind::File => false,
             Family::OpenMpi => self.predefined.contains(&handle),
+            // MPICH 5 has built-in groups for its built-in communicators, after `MPI_GROUP_EMPTY`.
+            Family::Mpich if kind == ObjectKind::Group => handle <= 0x4800_0000,
             Family::Mpich => handle >> 31 == 0,
             Family::Standard => handle < 0x1000,
         }

@@ -37,7 +37,6 @@ pub struct Call {
     /// What was called.
     pub entry: &'static Entry,
     thread: *mut Thread,
-    /// Whether it is known to need neither a lock nor a call site.
     plain: bool,
 }
 
@@ -50,6 +49,12 @@ impl Call {
             thread: thread::current(),
             plain,
         }
+    }
+
+    /// Whether it is known to need neither a lock nor a call site.
+    #[inline(always)]
+    pub fn is_plain(self) -> bool {
+        self.plain
     }
 
     /// Begins an update of the recorder.
@@ -137,11 +142,7 @@ impl Call {
     /// Its call site, if sites are kept.
     #[inline(always)]
     pub fn site(self) -> Address {
-        if self.plain {
-            Address::NULL
-        } else {
-            self.thread().record.call.site
-        }
+        self.thread().record.call.site
     }
 
     /// Whether it counts towards a profile.

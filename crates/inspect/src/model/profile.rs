@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Frame, WorldRank, is_default};
+use super::{Frame, HandleKind, WorldRank, is_default};
 use crate::Address;
 
 /// One rank's call sites, and what was measured at them.
@@ -131,7 +131,7 @@ pub struct SizeClass {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Leak {
     /// What it is.
-    pub kind: LeakKind,
+    pub kind: HandleKind,
     /// Its handle.
     pub handle: Address,
     /// Where it was made, as an index into the sites.
@@ -139,22 +139,4 @@ pub struct Leak {
     /// An info object's keys and values, if they were read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub entries: Option<Vec<(String, String)>>,
-}
-
-/// The kinds of [`Leak`].
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-#[expect(missing_docs, reason = "the variants are MPI's own names")]
-pub enum LeakKind {
-    Info,
-    Communicator,
-    Group,
-    Datatype,
-    Op,
-    ErrorHandler,
-    Window,
-    File,
-    Request,
 }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod combine;
+mod handles;
 mod profile;
 mod reader;
 mod record;
@@ -9,6 +10,7 @@ mod scopes;
 pub mod switches;
 pub mod table;
 
+pub(crate) use self::handles::Handles;
 use self::reader::Reader;
 use crate::error::Result;
 use crate::memory::Memory;

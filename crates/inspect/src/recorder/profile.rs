@@ -7,7 +7,8 @@ use super::table::{self, Array, ObjectKind, Request, SIZE_CLASSES, Slot, Thread}
 use crate::Address;
 use crate::error::Result;
 use crate::model::{
-    Leak, LeakKind, LoadedModule, Profile, Site, SizeClass, Timing, Volume, WorldRank, hexadecimal,
+    HandleKind, Leak, LoadedModule, Profile, Site, SizeClass, Timing, Volume, WorldRank,
+    hexadecimal,
 };
 
 impl Reader<'_> {
@@ -136,20 +137,20 @@ impl Reader<'_> {
     ) -> Result<Vec<Leak>> {
         let objects = self.objects()?.into_iter().map(|slot| {
             let kind = match slot.value.kind {
-                ObjectKind::Communicator => LeakKind::Communicator,
-                ObjectKind::Window => LeakKind::Window,
-                ObjectKind::File => LeakKind::File,
-                ObjectKind::Group => LeakKind::Group,
-                ObjectKind::Datatype => LeakKind::Datatype,
-                ObjectKind::Op => LeakKind::Op,
-                ObjectKind::Info => LeakKind::Info,
-                ObjectKind::ErrorHandler => LeakKind::ErrorHandler,
+                ObjectKind::Communicator => HandleKind::Communicator,
+                ObjectKind::Window => HandleKind::Window,
+                ObjectKind::File => HandleKind::File,
+                ObjectKind::Group => HandleKind::Group,
+                ObjectKind::Datatype => HandleKind::Datatype,
+                ObjectKind::Op => HandleKind::Op,
+                ObjectKind::Info => HandleKind::Info,
+                ObjectKind::ErrorHandler => HandleKind::Errhandler,
             };
             (kind, slot.handle, slot.value.site)
         });
         let requests = requests
             .iter()
-            .map(|slot| (LeakKind::Request, slot.handle, slot.value.site));
+            .map(|slot| (HandleKind::Request, slot.handle, slot.value.site));
         let leak = |(kind, handle, site)| {
             let site = *sites
                 .get(&site)

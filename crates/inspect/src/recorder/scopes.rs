@@ -23,10 +23,16 @@ pub(super) struct Scopes {
 pub(super) struct Entry {
     pub communicator: Communicator,
     pub serial: u64,
-    freed: bool,
+    pub freed: bool,
+    /// The function that made it, unless it is predefined.
+    pub maker: Option<String>,
 }
 
 impl Scopes {
+    pub fn iter(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.iter()
+    }
+
     pub fn get(&mut self, address: Address) -> Option<&mut Entry> {
         self.entries.get_mut(*self.by_address.get(&address)?)
     }
@@ -85,6 +91,11 @@ impl Reader<'_> {
                 communicator,
                 serial: scope.serial,
                 freed: scope.freed != 0,
+                maker: scope
+                    .maker
+                    .non_null()
+                    .map(|name| self.function(name))
+                    .transpose()?,
             });
         }
         let by_address = records

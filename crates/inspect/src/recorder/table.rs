@@ -329,6 +329,8 @@ records! {
         flags: u64,
         /// The [`FunctionName`] that made it.
         function: Address,
+        /// Where the program was given its handle, if sites are kept.
+        variable: Address,
         /// The [`Site`] that made it, if sites are kept.
         site: Address,
     }

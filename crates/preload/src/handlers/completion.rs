@@ -7,7 +7,7 @@ use mpiscope_inspect::recorder::table::Awaits;
 use super::point_to_point::{StatusRoom, forward_with_status};
 use crate::abi::abi;
 use crate::call::{Call, SUCCESS, handlers};
-use crate::recorder::{Envelope, horizon, update};
+use crate::recorder::{Envelope, Recorder, horizon, update};
 use crate::trampoline::{Word, out};
 
 handlers! {
@@ -57,7 +57,13 @@ fn one<const N: usize>(call: Call, awaits: Awaits) -> c_int {
     if result != SUCCESS {
         fail(call.word(0), &handles, horizon);
     } else if awaits != Awaits::Nothing || call.result(1) != 0 {
-        call.update().complete(handles[0], horizon, status);
+        complete(
+            call,
+            &mut call.update(),
+            (handles[0], call.word(0)),
+            horizon,
+            status,
+        );
     }
     result
 }
@@ -99,13 +105,31 @@ fn several<const N: usize>(call: Call, awaits: Awaits, ends: Ends) -> c_int {
         for nth in 0..ended {
             // SAFETY: MPI has written that many indices. `MPI_UNDEFINED` is out of range.
             let read = |indices| unsafe { (indices as *const c_int).add(nth).read() } as usize;
-            if let Some(&handle) = handles.get(indices.map_or(nth, read)) {
+            let index = indices.map_or(nth, read);
+            if let Some(&handle) = handles.get(index) {
+                let variable =
+                    requests + index as Word * Word::from(abi.handle_mask.count_ones() / 8);
                 let status = Envelope(arguments[N - 1] + (nth * abi.status_size) as Word);
-                recorder.complete(handle, horizon, status);
+                complete(call, &mut recorder, (handle, variable), horizon, status);
             }
         }
     }
     SUCCESS
+}
+
+/// Ends the request whose handle the program kept in `variable`.
+#[inline(always)]
+fn complete(
+    call: Call,
+    recorder: &mut Recorder,
+    (handle, variable): (Word, Word),
+    mut horizon: u64,
+    status: Envelope,
+) {
+    if !call.is_plain() {
+        horizon = recorder.horizon_for(handle, variable, horizon);
+    }
+    recorder.complete(handle, horizon, status);
 }
 
 #[cold]

@@ -9,8 +9,8 @@ use mpiscope_inspect::recorder::table::{Awaits, Doubt, Kind, Request, Transfer};
 use super::constructors::adopt_unseen;
 use crate::abi::abi;
 use crate::call::{Call, SUCCESS, handlers};
-use crate::recorder::{Datatype, Envelope, Recorder, ScopeRef, Update};
-use crate::trampoline::{Word, out};
+use crate::recorder::{Datatype, Envelope, Recorder, ScopeRef, Update, update};
+use crate::trampoline::{MAX_ARGUMENTS, Word, out};
 
 /// The positions of one transfer's arguments. The count and the datatype follow the buffer.
 #[derive(Clone, Copy)]
@@ -93,16 +93,21 @@ pub fn forward_with_status<const N: usize>(call: Call, room: &mut StatusRoom) ->
 /// Begins an update that knows the call's communicator and datatype. `None` if they are invalid.
 #[inline(always)]
 fn prepare(call: Call, at: Positions) -> Option<(Update, ScopeRef, Datatype)> {
-    loop {
-        let mut recorder = call.update();
-        if let Some(datatype) = recorder.datatype(call.word(at.buffer + 2))
-            && let Some(scope) = recorder.communicator(call.word(at.communicator))
-        {
-            return Some((recorder, scope, datatype));
-        }
-        drop(recorder);
-        learn(call.handle(at.communicator), call.handle(at.buffer + 2))?;
-    }
+    known(call, at).or_else(
+        #[inline(always)]
+        || {
+            learn(call.handle(at.communicator), call.handle(at.buffer + 2))?;
+            known(call, at)
+        },
+    )
+}
+
+#[inline(always)]
+fn known(call: Call, at: Positions) -> Option<(Update, ScopeRef, Datatype)> {
+    let mut recorder = call.update();
+    let datatype = recorder.datatype(call.word(at.buffer + 2))?;
+    let scope = recorder.communicator(call.word(at.communicator))?;
+    Some((recorder, scope, datatype))
 }
 
 #[cold]
@@ -132,20 +137,20 @@ fn transfer(
 }
 
 /// Passes on a call that cannot be described, which MPI will most likely reject.
-#[cold]
+#[inline(always)]
 fn undescribed(call: Call, communicator: usize) -> c_int {
     call.awaits::<()>(Awaits::Unmodelled, &[]);
-    let result = call.forward();
+    let result = call.forward_with::<MAX_ARGUMENTS>(call.arguments());
     if result == SUCCESS {
-        failed(call, communicator);
+        failed(call.handle(communicator));
     }
     result
 }
 
 /// After an error, whether a message was sent or taken is anybody's guess.
 #[cold]
-fn failed(call: Call, communicator: usize) {
-    if let Some(mut scope) = call.update().communicator(call.handle(communicator)) {
+fn failed(communicator: Word) {
+    if let Some(mut scope) = update().communicator(communicator) {
         scope.doubt(Doubt::FailedCall);
     }
 }
@@ -163,7 +168,7 @@ fn blocking_send(call: Call, kind: Kind) -> c_int {
     let result = call.forward_with::<6>(call.arguments());
     if result != SUCCESS {
         call.awaits_nothing();
-        failed(call, PLAIN.communicator);
+        failed(call.handle(PLAIN.communicator));
     }
     result
 }
@@ -217,7 +222,7 @@ fn with_request(call: Call, kind: Kind, flags: u64) -> c_int {
                 Recorder::begin_transfer(call, &transfer, scope);
             }
         }
-        None => failed(call, PLAIN.communicator),
+        None => failed(call.handle(PLAIN.communicator)),
     }
     SUCCESS
 }

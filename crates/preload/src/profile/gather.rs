@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
-use mpiscope_inspect::model::{LeakKind, Look, Observation, Process, Rank};
+use mpiscope_inspect::model::{HandleKind, Look, Observation, Process, Rank};
 use mpiscope_inspect::recorder::switches::{LEAKS, PROFILE};
 use mpiscope_inspect::recorder::{self, table};
 use mpiscope_inspect::{Address, DataModel, ReadError, Target};
@@ -35,6 +35,8 @@ pub fn prepare_gathering() {
     let mut communicator: Word = 0;
     // SAFETY: the signature is the standard's.
     if unsafe { pmpi!(Comm_dup(abi().constants.comm_world, out(&mut communicator))) }.is_some() {
+        // SAFETY: likewise. The name explains it to whoever lists the communicators.
+        unsafe { pmpi!(Comm_set_name(communicator, c"mpiscope profile".as_ptr())) };
         // The program may change its directory.
         PLAN.get_or_init(|| (communicator, std::path::absolute(&file).unwrap_or(file)));
     }
@@ -112,7 +114,7 @@ fn own_part(job: &Job) -> Result<Vec<u8>, Box<dyn Error>> {
         .profile
         .iter_mut()
         .flat_map(|profile| profile.leaks.iter_mut().flatten());
-    for leak in leaks.filter(|leak| leak.kind == LeakKind::Info) {
+    for leak in leaks.filter(|leak| leak.kind == HandleKind::Info) {
         leak.entries = mpi::info_entries(leak.handle.0);
     }
     let process = Process {

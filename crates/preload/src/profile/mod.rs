@@ -2,7 +2,6 @@
 
 mod clock;
 mod gather;
-mod modules;
 mod sites;
 mod unwind;
 

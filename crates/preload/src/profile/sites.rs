@@ -7,9 +7,9 @@ use mpiscope_inspect::Address;
 use mpiscope_inspect::recorder::table::{MAX_DEPTH, Site};
 use rustc_hash::FxHashMap;
 
-use super::modules::Module;
 use super::unwind::{Cursor, Rule, this_stack};
 use crate::function::Entry;
+use crate::modules::Module;
 use crate::recorder::{address_of, publish};
 use crate::trampoline::{Frame, Word};
 

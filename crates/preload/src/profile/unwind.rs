@@ -8,7 +8,7 @@ use gimli::{
     UnwindSection, X86_64,
 };
 
-use super::modules::Module;
+use crate::modules::Module;
 use crate::trampoline::{Frame, Word};
 
 /// A frame, as its callee's return will leave it.

@@ -56,6 +56,7 @@ pub struct Recorder {
 pub fn start(abi_is_known: bool) {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
+        crate::weak_references::clear_unbacked();
         // SAFETY: nothing else touches either before the `Once` has finished.
         let (table, recorder) = unsafe { (&mut *TABLE.get(), &mut *RECORDER.get()) };
         let recorder = recorder.write(Recorder::default());

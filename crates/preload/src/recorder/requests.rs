@@ -1,7 +1,9 @@
 //! The life of a request, and the counting of the message that it carries.
 
+use std::cell::Cell;
 use std::ffi::c_int;
 
+use mpiscope_inspect::Address;
 use mpiscope_inspect::recorder::table::{Doubt, Kind, Request, Transfer};
 
 use super::handle_table::Found;
@@ -81,8 +83,10 @@ impl Recorder {
         let request = self
             .requests
             .insert(&mut self.record.requests, handle, sequence);
-        (request.flags, request.function, request.site) =
-            (flags, call.entry.address(), call.site());
+        (request.flags, request.function) = (flags, call.entry.address());
+        if !call.is_plain() {
+            (request.site, request.variable) = (call.site(), Address(call.word(at)));
+        }
         request.transfer.scope = scope.map(ScopeRef::address).unwrap_or_default();
         if let Some(mut scope) = scope {
             scope.users += 1;
@@ -95,6 +99,23 @@ impl Recorder {
     #[inline(always)]
     fn request(&mut self, handle: Word, horizon: u64) -> Option<Found<'_, Request>> {
         self.requests.find(handle, |slot| slot.sequence < horizon)
+    }
+
+    /// Requests that finish at once share a handle. So that a leak is blamed on the right line,
+    /// this picks the one that was stored in `variable`: it gives a horizon that puts that first.
+    #[inline(always)]
+    pub fn horizon_for(&mut self, handle: Word, variable: Word, horizon: u64) -> u64 {
+        const MOST_SEARCHED: usize = 64;
+        let constants = &abi().constants;
+        if handle & constants.finished_mask != constants.finished_value {
+            return horizon;
+        }
+        let searched = Cell::new(0);
+        let found = self.requests.find(handle, |slot| {
+            slot.value.variable.0 == variable
+                || searched.replace(searched.get() + 1) == MOST_SEARCHED
+        });
+        found.map_or(horizon, |found| found.slot.sequence + 1)
     }
 
     /// Notes that a wait or test has ended a request.

@@ -1,6 +1,6 @@
 //! The objects that a program made and never freed, merged across ranks.
 
-use mpiscope_inspect::model::{LeakKind, Phase};
+use mpiscope_inspect::model::{HandleKind, Phase};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -33,7 +33,7 @@ struct Found<'a> {
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize)]
 struct What<'a> {
-    kind: LeakKind,
+    kind: HandleKind,
     #[serde(flatten)]
     origin: Origin<'a>,
     /// An info object's keys and values.
@@ -109,7 +109,7 @@ impl<'a> Leaks<'a> {
             let caller = what.origin.caller.0;
             table.row([
                 Line::from(count.to_string()),
-                type_name(what.kind).into(),
+                what.kind.c_type().into(),
                 Style::Ranks.of(ranks.brief()),
                 what.origin.call.into(),
                 caller.function.unwrap_or_default().into(),
@@ -124,19 +124,5 @@ impl<'a> Leaks<'a> {
             }
         }
         table
-    }
-}
-
-fn type_name(kind: LeakKind) -> &'static str {
-    match kind {
-        LeakKind::Info => "MPI_Info",
-        LeakKind::Communicator => "MPI_Comm",
-        LeakKind::Group => "MPI_Group",
-        LeakKind::Datatype => "MPI_Datatype",
-        LeakKind::Op => "MPI_Op",
-        LeakKind::ErrorHandler => "MPI_Errhandler",
-        LeakKind::Window => "MPI_Win",
-        LeakKind::File => "MPI_File",
-        LeakKind::Request => "MPI_Request",
     }
 }

@@ -1,5 +1,6 @@
-//! The executables and libraries that calls come from.
+//! The executables and libraries in this process.
 
+use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
@@ -22,30 +23,36 @@ const BINDINGS: [&str; 7] = [
     "libmpichcxx",
 ];
 
-/// A loaded module that has code on the calling thread's stack, and so stays loaded.
+/// A loaded module. Its user must know that it stays so, as one with code on the stack does.
 pub struct Module {
     path: PathBuf,
-    bias: Word,
+    /// What the loader added to the addresses in the file.
+    pub bias: Word,
     segments: Vec<Elf64_Phdr>,
 }
 
 impl Module {
+    /// A module as the loader describes it.
+    pub fn new(path: &CStr, loaded: &libc::dl_phdr_info) -> Self {
+        // SAFETY: the loader gives that many program headers.
+        let segments =
+            unsafe { std::slice::from_raw_parts(loaded.dlpi_phdr, loaded.dlpi_phnum.into()) };
+        Self {
+            path: OsStr::from_bytes(path.to_bytes()).into(),
+            bias: loaded.dlpi_addr,
+            segments: segments.to_vec(),
+        }
+    }
+
     /// The module that holds `address`.
     pub fn containing(address: Word) -> Option<Self> {
         find_module(|path, loaded| {
-            // SAFETY: the loader gives that many program headers.
-            let segments =
-                unsafe { std::slice::from_raw_parts(loaded.dlpi_phdr, loaded.dlpi_phnum.into()) };
-            let module = Self {
-                path: std::ffi::OsStr::from_bytes(path.to_bytes()).into(),
-                bias: loaded.dlpi_addr,
-                segments: segments.to_vec(),
-            };
-            module.bytes_from(address).is_some().then_some(module)
+            Some(Self::new(path, loaded)).filter(|module| module.bytes_from(address).is_some())
         })
     }
 
-    fn ranges(&self, kind: u32) -> impl Iterator<Item = std::ops::Range<Word>> {
+    /// Where its segments of one type are.
+    pub fn ranges(&self, kind: u32) -> impl Iterator<Item = std::ops::Range<Word>> {
         let segments = self
             .segments
             .iter()
