@@ -16,15 +16,18 @@ use crate::trampoline::{self, Frame, MAX_ARGUMENTS, Word};
 /// MPI's code for success, in every interface.
 pub const SUCCESS: c_int = 0;
 
-/// Defines a [`Handler`](crate::function::Handler) that runs `$body` on the program's own calls.
+/// Defines [`Handlers`](crate::function::Handlers) that run `$body` on the program's own calls.
 macro_rules! handlers {
     ($($(#[$meta:meta])* $name:ident = |$call:ident| $body:expr;)*) => {$(
         $(#[$meta])*
-        pub extern "C-unwind" fn $name(
-            frame: *const $crate::trampoline::Frame,
-            entry: &'static $crate::function::Entry,
-        ) -> std::ffi::c_int {
-            $crate::call::dispatch(frame, entry, #[inline(always)] |$call| $body)
+        pub const fn $name() -> $crate::function::Handlers {
+            extern "C-unwind" fn handle<const PLAIN: bool>(
+                frame: *const $crate::trampoline::Frame,
+                entry: &'static $crate::function::Entry,
+            ) -> std::ffi::c_int {
+                $crate::call::dispatch(frame, entry, PLAIN, #[inline(always)] |$call| $body)
+            }
+            [handle::<false>, handle::<true>]
         }
     )*};
 }
@@ -180,31 +183,14 @@ impl Drop for Inside {
 }
 
 /// Runs `handler` on a call that the program made, and passes any other straight on.
-///
-/// The handler is compiled twice, and the copy for plain calls has no locks and no profile.
 #[inline(always)]
 pub fn dispatch(
     frame: *const Frame,
     entry: &'static Entry,
+    plain: bool,
     handler: impl FnOnce(Call) -> c_int,
 ) -> c_int {
-    let call = Call::new(frame, entry, true);
-    if recorder::is_plain()
-        && !call.thread.is_null()
-        && call.thread().record.call.function.is_null()
-    {
-        return enter(call, handler);
-    }
-    dispatch_in_full(frame, entry, handler)
-}
-
-#[inline(never)]
-fn dispatch_in_full(
-    frame: *const Frame,
-    entry: &'static Entry,
-    handler: impl FnOnce(Call) -> c_int,
-) -> c_int {
-    let call = Call::new(frame, entry, false);
+    let call = Call::new(frame, entry, plain);
     if call.thread.is_null() {
         first_call(frame, entry)
     } else if !call.thread().record.call.function.is_null() {
@@ -237,7 +223,7 @@ fn first_call(frame: *const Frame, entry: &'static Entry) -> c_int {
         return Call::new(frame, entry, false).forward();
     }
     thread::adopt();
-    let result = (entry.handler)(frame, entry);
+    let result = entry.handlers[0](frame, entry);
     if !known {
         thread::release();
     }
@@ -256,7 +242,7 @@ fn nested_call(frame: *const Frame, entry: &'static Entry) -> c_int {
         return call.forward();
     }
     let _outer = Suspended::new(call);
-    (entry.handler)(frame, entry)
+    entry.handlers[0](frame, entry)
 }
 
 /// The call in which a callback runs, put aside while the callback calls MPI.

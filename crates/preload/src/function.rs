@@ -22,8 +22,8 @@ macro_rules! symbol {
 }
 pub(crate) use symbol;
 
-/// What a trampoline calls.
-pub type Handler = extern "C-unwind" fn(*const Frame, &'static Entry) -> c_int;
+/// What a trampoline calls: one handler compiled twice, the second time with no locks or profile.
+pub type Handlers = [extern "C-unwind" fn(*const Frame, &'static Entry) -> c_int; 2];
 
 /// One exported name. It is writable, so core files keep it.
 #[repr(C)]
@@ -35,7 +35,7 @@ pub struct Entry {
     /// The bits of a word that hold a count: all for `MPI_Count`, and half for `int`.
     pub count_mask: u64,
     /// What its trampoline calls.
-    pub handler: Handler,
+    pub handlers: Handlers,
     /// What its arguments mean.
     pub signature: &'static Signature,
 }
@@ -76,10 +76,10 @@ macro_rules! wrappers {
                 ),
                 next: $crate::library::Real::new($crate::function::symbol!($prefix, $symbol)),
                 count_mask: if $large { u64::MAX } else { u32::MAX as u64 },
-                handler: $handler,
+                handlers: $handler(),
                 signature: &SIGNATURE,
             };
-            $crate::trampoline::trampoline!(concat!($prefix, stringify!($symbol)), ENTRY, $handler);
+            $crate::trampoline::trampoline!(concat!($prefix, stringify!($symbol)), ENTRY);
         };
     };
 }

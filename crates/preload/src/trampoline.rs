@@ -29,9 +29,9 @@ pub fn out<T: ?Sized>(place: &mut T) -> Word {
     (&raw mut *place).cast::<u8>() as Word
 }
 
-/// Defines an exported function that calls `$handler(frame, &$entry)`.
+/// Defines an exported function that calls one of the entry's handlers with `(frame, &$entry)`.
 macro_rules! trampoline {
-    ($symbol:expr, $entry:path, $handler:path) => {
+    ($symbol:expr, $entry:path) => {
         const _: () = {
             #[unsafe(naked)]
             #[unsafe(export_name = $symbol)]
@@ -44,13 +44,15 @@ macro_rules! trampoline {
                     ".endr",
                     "mov rdi, rsp",
                     "lea rsi, [rip + {entry}]",
-                    "call {handler}",
+                    "movzx eax, byte ptr [rip + {plain}]",
+                    "call [rsi + 8 * rax + {handlers}]",
                     "add rsp, 56",
                     ".cfi_adjust_cfa_offset -56",
                     "ret",
                     ".cfi_endproc",
                     entry = sym $entry,
-                    handler = sym $handler,
+                    plain = sym $crate::recorder::PLAIN,
+                    handlers = const std::mem::offset_of!($crate::function::Entry, handlers),
                 )
             }
         };

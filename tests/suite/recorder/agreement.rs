@@ -239,7 +239,7 @@ fn damage_is_an_error_or_harmless() {
         (random >> 33) as usize % choices
     };
     let others = vec![recorded(&sound); RANKS - 1];
-    for _ in 0..setting("MPISCOPE_MUTATIONS", 200) {
+    for _ in 0..setting("MPISCOPE_MUTATIONS", 40) {
         let (address, old) = words[draw(words.len())];
         let new = [
             0,

@@ -95,7 +95,7 @@ impl Profiler {
     }
 
     /// Notes where and when a call begins.
-    #[inline(never)]
+    #[inline(always)]
     pub fn begin(&mut self, thread: &mut table::Thread, frame: &Frame, entry: &'static Entry) {
         thread.call.site = self.sites.find(&mut thread.sites, frame, entry);
         if RUNNING.load(Ordering::Relaxed) {

@@ -22,6 +22,8 @@ struct Node {
     callee: Address,
     /// How to reach its caller, if that is wanted.
     rule: Option<Rule>,
+    /// Whether it is the C library, calling the program.
+    is_beyond_the_program: bool,
     /// The caller that it had last time.
     last_caller: *mut Node,
     /// The site of calls whose chain ends here, once there has been one.
@@ -87,6 +89,10 @@ impl Sites {
                 _ => {
                     let caller = self.node(address_of(node), &node.chain, cursor.return_address);
                     node.last_caller = caller;
+                    if caller.is_beyond_the_program {
+                        // This is `main`, or the start of a thread, so look no further next time.
+                        node.rule = None;
+                    }
                     caller
                 }
             };
@@ -126,18 +132,19 @@ impl Node {
     fn new(callee: Address, chain: &[Address], return_address: Word, depth: usize) -> Self {
         let module = Module::containing(return_address.wrapping_sub(1));
         let is = |test: fn(&Module) -> bool| module.as_ref().is_some_and(test);
-        let beyond_the_program = is(Module::is_c_library) && !chain.is_empty();
+        let is_beyond_the_program = is(Module::is_c_library) && !chain.is_empty();
         let mut chain = chain.to_vec();
-        if !beyond_the_program && !is(Module::is_binding) {
+        if !is_beyond_the_program && !is(Module::is_binding) {
             chain.push(Address(return_address));
             module.iter().for_each(Module::publish);
         }
-        let module = module.filter(|_| !beyond_the_program && chain.len() < depth);
+        let module = module.filter(|_| !is_beyond_the_program && chain.len() < depth);
         let rule = module.and_then(|module| Rule::at(&module, return_address));
         Self {
             return_address,
             callee,
             rule,
+            is_beyond_the_program,
             last_caller: null_mut(),
             site: Address::NULL,
             chain,

@@ -40,7 +40,9 @@ static LOCK: Shared<libc::pthread_mutex_t> = Shared::new(libc::PTHREAD_MUTEX_INI
 
 /// Whether threads may communicate at the same time. If not, the program's own order protects us.
 static CONCURRENT: AtomicBool = AtomicBool::new(true);
-static PLAIN: AtomicBool = AtomicBool::new(false);
+
+/// Whether calls need neither a lock nor a call site. Trampolines choose their handler by it.
+pub static PLAIN: AtomicBool = AtomicBool::new(false);
 
 /// The communicators, requests and datatypes.
 #[derive(Default)]
@@ -82,12 +84,6 @@ pub fn set_concurrent(concurrent: bool) {
     let keeps_sites = registry().record.profile.depth != 0;
     CONCURRENT.store(concurrent, Ordering::Relaxed);
     PLAIN.store(!concurrent && !keeps_sites, Ordering::Relaxed);
-}
-
-/// Whether calls need neither a lock nor a call site.
-#[inline(always)]
-pub fn is_plain() -> bool {
-    PLAIN.load(Ordering::Relaxed)
 }
 
 /// Exclusive access to the recorder, during which readers distrust it. Never call MPI with one.
