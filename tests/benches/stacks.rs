@@ -7,7 +7,7 @@ use std::time::Duration;
 use mpiscope_report::{RankSet, Snapshot};
 use mpiscope_tests::{Background, Finished, Mpi, Sandbox, product, repository};
 
-const RUNS: usize = 5;
+const RUNS: usize = 3;
 
 /// With this, a program that does not use MPI passes for a job's only rank.
 const LONE_RANK: &str = "PMI_RANK=0 PMI_SIZE=1";
@@ -44,7 +44,7 @@ fn main() {
     lone_rank("10,000 frames", "", "threads 1 10000");
     // One object file, linked many times over, has the debug information of a large program.
     lone_rank(
-        "C++, 300 MB of DWARF",
+        "C++, 160 MB of DWARF",
         "$(yes heavy.o | head -200) -Wl,--allow-multiple-definition -lstdc++",
         "rest",
     );
