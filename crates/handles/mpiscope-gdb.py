@@ -71,6 +71,12 @@ def complete_type(name: str) -> gdb.Type | None:
     return None
 
 
+def symbol_address(name: str) -> int:
+    with in_c(), contextlib.suppress(gdb.error):
+        return int(gdb.parse_and_eval(f"(unsigned long) &'{name}'"))
+    return 0
+
+
 def member_offset(outer: gdb.Type, path: str) -> int | None:
     """The offset of `a` or `a.b.c`. An anonymous member's members count as its owner's."""
     outer = outer.strip_typedefs()
@@ -128,13 +134,15 @@ class Debuggee:
     types: ClassVar[list[gdb.Type]] = []
     numbers = itertools.count(1)
 
-    def __init__(self) -> None:
+    def __init__(self, same: Debuggee | None = None) -> None:
+        """gdb is slow to look names up, so two plugins share what is known."""
         self.number = next(self.numbers)
         self.handle = c_void_p(self.number)
         self.inferior = gdb.selected_inferior()
         self.big_endian = "big endian" in gdb.execute("show endian", to_string=True)
         self.infos: dict[str, int | None] = {"image": None, "process": None}
-        self.type_handles: dict[bytes, int | None] = {}
+        self.type_handles: dict[bytes, int | None] = same.type_handles if same else {}
+        self.symbols: dict[bytes, int] = same.symbols if same else {}
         self.function_name = ctypes.create_string_buffer(0)
         self.by_number[self.number] = self
 
@@ -190,10 +198,12 @@ def type_sizes(_process: int, sizes: Any) -> None:
 
 
 @callback(c_int, NO_INFORMATION, c_void_p, c_char_p, POINTER(c_ulong))
-def find_symbol(_image: int, name: bytes, address: Any) -> int:
-    with in_c():
-        address[0] = int(gdb.parse_and_eval(f"(unsigned long) &'{name.decode()}'"))
-    return OK
+def find_symbol(image: int, name: bytes, address: Any) -> int:
+    symbols = Debuggee.by_number[image].symbols
+    if name not in symbols:
+        symbols[name] = symbol_address(name.decode())
+    address[0] = symbols[name]
+    return OK if symbols[name] else NO_INFORMATION
 
 
 @callback(c_int, NO_INFORMATION, c_void_p, c_char_p, c_int, POINTER(c_ulong))
@@ -402,9 +412,9 @@ class Plugins:
 class QueueWalk:
     """One pass over the selected inferior's queues, through the queue plugin."""
 
-    def __init__(self, plugin: ctypes.PyDLL) -> None:
+    def __init__(self, plugin: ctypes.PyDLL, process: c_void_p) -> None:
         self.plugin = plugin
-        self.debuggee = Debuggee()
+        self.debuggee = Debuggee(Debuggee.by_number[process.value or 0])
 
     def step(self, name: str, *arguments: Any) -> int:
         code = call(getattr(self.plugin, name), self.debuggee.handle, *arguments)
@@ -528,8 +538,7 @@ class Queues(Subcommand):
     Usage: mpi queues"""
 
     def text(self, _argument: str) -> str:
-        PLUGINS.process()
-        with contextlib.closing(QueueWalk(PLUGINS.queues)) as walk:
+        with contextlib.closing(QueueWalk(PLUGINS.queues, PLUGINS.process())) as walk:
             listings, rank = list(walk.listings()), walk.rank()
         array, count = (Listing * len(listings))(*listings), c_size_t(len(listings))
         return demand(PLUGINS.handles.mpiscope_describe_queues, rank, array, count)

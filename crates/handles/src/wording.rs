@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 
 use mpiscope_abi::sys::{MPISCOPE_JSON, MPISCOPE_LINE, MPISCOPE_TEXT};
-use mpiscope_inspect::model::{Dependents, HandleKinds, Object};
+use mpiscope_inspect::model::{Dependents, Detail, HandleKinds, Object, RequestPurpose};
 use mpiscope_inspect::{Address, ByteOrder, Handles, Target, Variable};
 use mpiscope_report::handles::{self, Description};
 use mpiscope_report::text::Text;
@@ -56,6 +56,7 @@ impl Subject {
             text.line(Description::line(&object));
             return Ok(text.to_string().trim_end_matches('\n').to_owned());
         }
+        let object = from_the_queues(handles, &object).unwrap_or(object);
         let dependents = handles.dependents(&object)?;
         Ok(match format {
             Format::Json => serde_json::to_string(&WithDependents { object, dependents })?,
@@ -110,6 +111,18 @@ impl Subject {
             (_, Some(reason)) => format!("{raw}<{type_name}: {reason}>"),
         }
     }
+}
+
+/// UCX shows a request's envelope only to a reading of all queues, which a mere line must not cost.
+fn from_the_queues(handles: &Handles, request: &Object) -> Option<Object> {
+    let Detail::Request(detail) = &request.detail else {
+        return None;
+    };
+    if detail.purpose != RequestPurpose::PointToPoint || detail.operation.is_some() {
+        return None;
+    }
+    let listed = handles.inventory(HandleKinds::from_iter([request.kind()]));
+    (listed.objects.into_iter()).find(|it| it.handle == request.handle)
 }
 
 /// A variable, as the debugger gives it.

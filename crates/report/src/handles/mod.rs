@@ -227,3 +227,37 @@ fn merge_by_offset(mut entries: Vec<Entry>, job_size: u32) -> Vec<Entry> {
     entries.append(&mut shifted);
     entries
 }
+
+#[cfg(test)]
+mod tests {
+    use mpiscope_inspect::model::{Detail, LocalRank, MessageDetail};
+
+    use super::*;
+
+    fn holding_message(source: u32, tag: i32) -> Inventory {
+        let detail = MessageDetail {
+            communicator: None,
+            source: Some(LocalRank(source)),
+            world_source: Some(WorldRank(source)),
+            tag: Some(tag),
+            bytes: 4,
+        };
+        Inventory {
+            objects: vec![Object::new(Address(8), Detail::Message(detail))],
+            gaps: Vec::new(),
+        }
+    }
+
+    #[test]
+    fn a_ring_is_one_row_and_the_odd_rank_out_another() {
+        let of_rank = |rank: u32| holding_message((rank + 99) % 100, i32::from(rank == 40));
+        let inventories: Vec<_> = (0..100).map(of_rank).collect();
+        let read: Vec<_> = (0..).map(WorldRank).zip(&inventories).collect();
+        let text = Handles::of_ranks(&read, HandleKinds::ALL, 100).text();
+        let expected = "MPI_Message
+  ranks 0-39,41-99  message  from rank-1, tag 0, 4 bytes
+  rank 40           message  from rank 39, tag 1, 4 bytes
+";
+        assert_eq!(text.to_string(), expected);
+    }
+}
