@@ -1,6 +1,6 @@
 //! How `mpiscope why` grows with the number of ranks, on simulated snapshots.
 //!
-//! `cargo bench --bench scale -- 10000 100000` picks the sizes. A million ranks take about 6 GiB.
+//! `cargo bench --bench scale -- 100000 1000000` picks the sizes. A million ranks take about 6 GiB.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -10,8 +10,6 @@ use mpiscope_report::Snapshot;
 use mpiscope_tests::product;
 use mpiscope_tests::simulated::{SHAPES, deadlock};
 use tempfile::NamedTempFile;
-
-const RUNS: usize = 3;
 
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -27,7 +25,7 @@ fn main() {
         }
         words => {
             let sizes: Vec<u32> = words.iter().filter_map(|word| word.parse().ok()).collect();
-            let usual = [10_000, 100_000, 1_000_000];
+            let usual = [10_000, 100_000];
             compare(if sizes.is_empty() { &usual } else { &sizes });
         }
     }
@@ -35,14 +33,14 @@ fn main() {
 
 fn compare(sizes: &[u32]) {
     let this = || Command::new(std::env::current_exe().unwrap());
-    println!("Processor seconds, best of {RUNS}; `parse` only unpacks and parses the file.");
+    println!("Processor seconds; `parse` only unpacks and parses the file.");
     println!("shape        ranks  file KiB   parse     why    json    html  why MiB");
     for shape in SHAPES {
         for &size in sizes {
             let file = NamedTempFile::new().unwrap();
             let path = file.path().to_str().unwrap();
             cost(this().args(["write", shape, &size.to_string(), path]));
-            let runs = if size < 1_000_000 { RUNS } else { 1 };
+            let runs = if size < 100_000 { 3 } else { 1 };
             let best = |command: &mut Command| {
                 let costs = (0..runs).map(|_| cost(command));
                 costs.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap()

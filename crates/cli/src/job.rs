@@ -86,6 +86,10 @@ impl JobArgs {
             match read_snapshots(path) {
                 Ok(Some(parts)) => snapshots.extend(parts),
                 Ok(None) => cores.push(path.clone()),
+                Err(ReadError::Io(error)) => {
+                    let help = "help: JOB is a process id, snapshot files or core files";
+                    return Err(format!("{}: {error}\n{help}", path.display()).into());
+                }
                 Err(error) => return Err(format!("{}: {error}", path.display()).into()),
             }
         }

@@ -186,6 +186,20 @@ fn hidden_communicators_are_folded_into_their_parent() {
 }
 
 #[test]
+fn communicators_without_names_are_told_apart() {
+    let on = |rank, number| {
+        edited(receiver(rank), |rank| {
+            (rank.world().name, rank.world().context) = (String::new(), ContextId(0, number));
+        })
+    };
+    let job = snapshot(2, [on(0, 6).watched(50), on(1, 7).watched(50)]);
+    let text = Why::of(&Diagnosis::of(&job), &RankSet::all())
+        .text(&|_, _| None)
+        .to_string();
+    assert!(text.contains("comm 6") && text.contains("comm 7"), "{text}");
+}
+
+#[test]
 fn a_large_job_takes_one_screen() {
     let expected = [
         (Kind::Cycle, "ranks 0-1999 each wait for rank+1"),

@@ -18,6 +18,8 @@ use crate::{RankSet, alike};
 pub const NOT_LOOKED_AT: &str = "not looked at: no process or core file of it was found\n\
     help: name its node with --hosts, or give a snapshot from each node together";
 
+const EXITED: &str = "exited\nhelp: the job's output or the node's log may say why";
+
 /// What identifies a job.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Job {
@@ -174,10 +176,7 @@ impl Snapshot {
         let listed = self.ranks.iter().filter(|rank| shown.contains(rank.rank));
         let mut unseen = alike(listed.filter_map(|rank| match &rank.observation {
             Observation::Seen { .. } => None,
-            Observation::Exited => Some((
-                rank.rank,
-                "exited\nhelp: see the launcher's output, or a core file, for why",
-            )),
+            Observation::Exited => Some((rank.rank, EXITED)),
             Observation::Unreachable(reason) => Some((rank.rank, reason.as_str())),
         }));
         let left_out = self.left_out(shown);
