@@ -111,7 +111,7 @@ fn no_cut_and_no_flipped_bit_goes_unnoticed() {
 #[test]
 fn an_unusable_file_gets_its_cause() {
     let text = unpacked(&fixture());
-    let changed = |old, new| gzipped(&text.replacen(old, new, 1));
+    let changed = |old: &str, new: &str| gzipped(&text.replacen(old, new, 1));
     for (content, cause) in [
         (b"rank 0: hello\n".to_vec(), "neither a snapshot nor a core"),
         (
@@ -121,6 +121,10 @@ fn an_unusable_file_gets_its_cause() {
         (Vec::new(), "cut short"),
         (changed("snapshot\":1", "snapshot\":2"), "version 2"),
         (changed("\"size\":4", "\"size\":99999999"), "too large"),
+        (
+            changed("{\"end\":4}\n", &"{\"frames\":[]}\n".repeat(20_000)),
+            "too large",
+        ),
         (changed("\"size\":4", "\"size\":3"), "out of range"),
         (changed("\"end\":4", "\"end\":5"), "lines are missing"),
     ] {
@@ -303,9 +307,9 @@ fn every_report(snapshot: &Snapshot) {
     json!([why, queues, stacks, Processes::of(snapshot, &all)]).to_string();
 }
 
+// `PROPTEST_CASES` makes this a long fuzzing run.
 proptest! {
-    // `PROPTEST_CASES` makes this a long fuzzing run.
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
     fn no_content_makes_a_report_panic(

@@ -38,6 +38,9 @@ impl Args {
             ..Wanted::default()
         };
         let snapshot = (self.patience).observe(self.job.source()?, wanted)?;
+        if let Some(failure) = snapshot.failure() {
+            return Err(failure.into());
+        }
         if piped {
             output::print(|output| snapshot.write(output))?;
         } else {

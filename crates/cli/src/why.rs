@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use mpiscope_host::Wanted;
+use mpiscope_inspect::model::HandleKinds;
 use mpiscope_report::diagnosis::{Diagnosis, Verdict};
 use mpiscope_report::html;
 use mpiscope_report::why::Why;
@@ -51,11 +52,16 @@ enum Format {
 
 impl Args {
     pub fn run(self) -> Result {
-        let mut snapshot = self
-            .patience
-            .observe(self.job.source()?, Wanted::default())?;
+        let mut extra = Wanted::default();
+        if self.format == Format::Html {
+            extra.handles = HandleKinds::ALL;
+        }
+        let mut snapshot = self.patience.observe(self.job.source()?, extra)?;
         if self.format == Format::Html {
             snapshot = profile::with_names(snapshot, self.job.sysroot.as_deref());
+        }
+        if let Some(failure) = snapshot.failure() {
+            return Err(failure.into());
         }
         let shown = self.shown.ranks(snapshot.job().size)?;
         let diagnosis = Diagnosis::of(&snapshot);

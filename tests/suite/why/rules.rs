@@ -153,6 +153,18 @@ fn an_unmarked_wait_is_released_by_any_request_that_fits() {
 }
 
 #[test]
+fn a_request_on_no_queue_may_end_a_wait_for_any() {
+    let waiter = |call| Simulated::new(1, 2).calling(call, 30).receiving(Some(0), 0);
+    let with_file = |rank: &mut Simulated| {
+        let (purpose, parent) = (HiddenPurpose::File, None);
+        rank.state().communicators[1].hidden = Some(Hidden { purpose, parent });
+    };
+    let verdicts = ["MPI_Waitall", "MPI_Waitany"]
+        .map(|call| against(edited(waiter(call), with_file).watched(60_000)));
+    assert_eq!(verdicts, [Verdict::Deadlock, Verdict::Unknown]);
+}
+
+#[test]
 fn hidden_communicators_are_folded_into_their_parent() {
     let on_hidden = |rank: u32, peer| {
         edited(Simulated::new(rank, 3).in_barrier(peer), |simulated| {

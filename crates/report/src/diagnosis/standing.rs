@@ -65,6 +65,8 @@ pub enum Doubt<'a> {
     Traceless,
     /// The recorder cannot follow what it waits for, for this reason.
     Unmodelled(&'a str),
+    /// Its call may also be waiting for a request that is on no queue.
+    Unlisted,
     /// Its call is of a kind that never shows what it waits for.
     Opaque,
     /// Nothing would show if it communicated between the looks.

@@ -164,11 +164,38 @@ impl<'a, 'd> Unfinished<'a, 'd> {
         if needs.is_empty() {
             return Err(Doubt::Traceless);
         }
+        let vouched = (self.recorded_call(thread, call)).is_some_and(|it| it.unmodelled.is_none());
+        if !vouched && self.may_await_unlisted(call, &needs) {
+            return Err(Doubt::Unlisted);
+        }
         Ok(Wait {
             thread,
             mode,
             needs,
         })
+    }
+
+    /// The requests of files, windows and `MPI_Comm_idup` are on no queue, yet one of them could
+    /// end a wait that does not need all that we see.
+    fn may_await_unlisted(&self, call: &MpiCall, needs: &[Need]) -> bool {
+        let waiters = self
+            .operations
+            .iter()
+            .map(|(_, operation)| operation.waiter);
+        let mut waiters = waiters.chain(self.collectives.iter().map(|(it, _)| it.waiter));
+        let creating = (self.directory.state(self.rank)).is_some_and(|it| it.creating_communicator);
+        let mut hidden =
+            (self.directory.views(self.rank).iter()).flat_map(|it| it.communicator.hidden);
+        let mut has_others =
+            || hidden.any(|it| matches!(it.purpose, HiddenPurpose::File | HiddenPurpose::Window));
+        match Call::named(call.name.as_deref()) {
+            Call::WaitAny => creating || has_others(),
+            Call::Wait => {
+                let unmarked = waiters.any(|waiter| waiter == Waiter::Unmarked);
+                unmarked && !needs.iter().any(|need| need.held) && has_others()
+            }
+            _ => false,
+        }
     }
 
     /// A call's mark lies on its thread's stack, above that thread's stack pointer.

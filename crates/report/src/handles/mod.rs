@@ -117,7 +117,7 @@ impl<'a> Handles<'a> {
     /// Without `ranks`, each row begins with a handle instead.
     fn text_with(&self, ranks: bool) -> Text {
         let first_cell = |entry: &Entry| match ranks {
-            true => Style::Ranks.of(entry.ranks.label()),
+            true => Line::ranks(&entry.ranks),
             false => entry.object.handle.to_string().into(),
         };
         let mut text = Text::default();

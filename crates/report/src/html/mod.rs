@@ -4,7 +4,10 @@ mod charts;
 mod graph;
 mod markup;
 
+use mpiscope_inspect::model::HandleKinds;
+
 use crate::diagnosis::Diagnosis;
+use crate::handles::Handles;
 use crate::processes::Processes;
 use crate::profile::{Options, Order, Report};
 use crate::queues::Queues;
@@ -51,6 +54,10 @@ pub fn page(diagnosis: &Diagnosis, shown: &RankSet, quote: Quote) -> String {
     let filtered = [
         ("Stacks", Stacks::of(snapshot, shown, false).text()),
         ("Queues", Queues::of(snapshot, shown, false).text()),
+        (
+            "Handles",
+            Handles::of(snapshot, shown, HandleKinds::ALL).text(),
+        ),
         ("Processes", Processes::of(snapshot, shown).text()),
     ];
     let filtered = filtered.map(|(heading, text)| (heading, Some(preformatted(&text, true))));

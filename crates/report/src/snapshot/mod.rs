@@ -12,6 +12,7 @@ pub use format::{VERSION, schema};
 pub use read::ReadError;
 
 use crate::diagnosis::recorded;
+use crate::processes::Missing;
 use crate::{RankSet, alike};
 
 /// Why there is nothing to say of a rank that a snapshot leaves out.
@@ -94,9 +95,11 @@ impl Snapshot {
             .unwrap_or_else(|| Self::new(Job::default(), Vec::new()));
         for mut part in parts {
             let ids = job.id.as_ref().zip(part.job.id.as_ref());
-            if job.size != part.job.size || ids.is_some_and(|(ours, theirs)| ours != theirs) {
+            // A node may know no size but its own highest rank.
+            if !ids.map_or(job.size == part.job.size, |(ours, theirs)| ours == theirs) {
                 return Err(MergeError::DifferentJobs);
             }
+            job.size = job.size.max(part.job.size);
             job.id = job.id.or(part.job.id);
             job.daemons.append(&mut part.job.daemons);
             ranks.append(&mut part.ranks);
@@ -160,6 +163,15 @@ impl Snapshot {
     pub fn states(&self, shown: &RankSet) -> impl Iterator<Item = (WorldRank, &MpiState)> {
         let looks = self.looks(shown);
         looks.filter_map(|(rank, look)| Some((rank, look.mpi.as_ref().ok()?)))
+    }
+
+    /// Why there is no answer at all, if no rank was seen.
+    pub fn failure(&self) -> Option<String> {
+        let all = RankSet::all();
+        if self.looks(&all).next().is_some() {
+            return None;
+        }
+        Missing::failure(&Missing::list(self.unseen(&all)))
     }
 
     /// Those of the `shown` ranks that it does not list.

@@ -23,6 +23,9 @@ const LARGEST_CONTENT: u64 = 16 << 30;
 /// ranks with 250 frames in each look.
 const MOST_FRAMES: usize = 1 << 29;
 
+/// Of one rank, over both looks.
+const MOST_THREADS: usize = 1 << 14;
+
 /// Why a snapshot could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -108,9 +111,17 @@ impl<R: BufRead> Lines<R> {
     fn ranks(&mut self, size: u32) -> Result<Vec<Rank>, ReadError> {
         let mut stacks: Vec<Vec<Arc<Frame>>> = Vec::new();
         let mut ranks: Vec<Rank> = Vec::new();
-        let mut frames_in_use = 0;
+        let (mut frames_in_use, mut stacks_in_use) = (0, 0);
+        let too_many_threads =
+            || ReadError::TooLarge(format!("{MOST_THREADS} stacks for one rank"));
         loop {
             let (numbers, mut rank) = match self.record()? {
+                Record::Rank { frames, .. } if frames.len() > MOST_THREADS => {
+                    return Err(too_many_threads());
+                }
+                Record::Frames(_) if stacks.len() - stacks_in_use >= MOST_THREADS => {
+                    return Err(too_many_threads());
+                }
                 Record::Rank { frames, observed } => (frames, observed),
                 Record::Frames(frames) => {
                     stacks.push(frames);
@@ -131,6 +142,7 @@ impl<R: BufRead> Lines<R> {
                 let frames = frames.ok_or_else(|| self.damaged("a thread's frames are missing"))?;
                 thread.stack.frames.clone_from(frames);
             }
+            stacks_in_use = stacks.len();
             trim(&mut rank);
             ranks.push(rank);
         }

@@ -65,6 +65,10 @@ fn explain(doubt: Doubt<'_>) -> &str {
             "what the call waits for is on no queue\n\
              help: start the job with `mpiscope run`, which records the arguments of calls"
         }
+        Doubt::Unlisted => {
+            "the call may be waiting for a request of a file, a window or MPI_Comm_idup, which is \
+             on no queue\nhelp: start the job with `mpiscope run`, which records each call's requests"
+        }
         Doubt::Opaque => {
             "this call can wait for a lock or an event that is on no queue\n\
              help: see whether a rank above holds the lock, or has yet to make its matching call"
