@@ -128,7 +128,16 @@ fn one_look_proves_a_deadlock_unless_a_request_has_just_finished() {
         (Verdict::Deadlock, Evidence::SingleLook)
     );
     let complete = |receive: &mut Operation| receive.status = Status::Complete;
-    let just_served = receiver(1).with(OperationKind::Receive, Some(0), 1, complete);
+    let marked = receiver(1).with(OperationKind::Receive, Some(0), 1, complete);
+    assert_eq!(
+        verdict([receiver(0).after(None), marked.after(None)]),
+        Verdict::Deadlock
+    );
+    let just_served = (Simulated::new(1, 2).calling("MPI_Recv", 10))
+        .with(OperationKind::Receive, Some(0), 1, complete)
+        .with(OperationKind::Receive, Some(0), 0, |it| {
+            it.waiter = Waiter::Unmarked
+        });
     assert_eq!(
         verdict([receiver(0).after(None), just_served.after(None)]),
         Verdict::Unknown

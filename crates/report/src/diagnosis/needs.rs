@@ -33,7 +33,7 @@ pub struct Need<'a> {
     /// How long nothing must move before `suppliers` can be trusted, or a transit has stalled.
     /// Zero where messages were counted.
     pub silence: Duration,
-    /// Whether the thread's registers point to it, which is a hint and no proof.
+    /// Whether the call has marked it, or the thread's registers hint at it.
     pub held: bool,
 }
 

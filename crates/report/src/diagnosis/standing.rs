@@ -166,8 +166,10 @@ impl<'a> Standing<'a> {
             return Some(Doubt::Busy);
         }
         let Some(earlier) = looks.earlier else {
-            let certain = self.waits.iter().all(|wait| wait.mode == Mode::All);
-            let finished = has_finished_operation(state) && (!certain || self.waits_unmarked());
+            // A request that has just finished could be the one that the call waits for.
+            let certain = self.waits.iter().all(|wait| wait.mode == Mode::All)
+                && self.needs().all(|need| need.held);
+            let finished = !certain && has_finished_operation(state);
             return finished.then_some(Doubt::SingleLook);
         };
         let ran = |(thread, _)| looks.ran(thread);
@@ -180,11 +182,6 @@ impl<'a> Standing<'a> {
         } else {
             None
         }
-    }
-
-    /// Whether a request that has just finished could be the one that its call waits for.
-    fn waits_unmarked(&self) -> bool {
-        Call::named(self.call()) != Call::WaitAll && !self.needs().all(|need| need.held)
     }
 
     /// All that its threads wait for.

@@ -218,13 +218,13 @@ impl<'a, 'd> Unfinished<'a, 'd> {
         let operations = (self.operations.iter())
             .filter(|&&found| !is_internal(found) && wanted(found.1.waiter, Some(found)))
             .map(|&(view, operation)| Need {
-                held: holds(call, operation.request),
+                held: is_marked(operation.waiter) || holds(call, operation.request),
                 ..Need::operation(self.directory, view, operation)
             });
         let collectives = (self.collectives.iter())
             .filter(|(started, _)| wanted(started.waiter, None))
             .map(|(started, need)| Need {
-                held: holds(call, Some(started.request)),
+                held: is_marked(started.waiter) || holds(call, Some(started.request)),
                 ..need.clone()
             });
         operations.chain(collectives).collect()
@@ -271,7 +271,7 @@ impl<'a, 'd> Unfinished<'a, 'd> {
         call: &MpiCall,
         collective: Collective<'a>,
     ) -> Option<Need<'a>> {
-        let is_ours = |waiter| !matches!(waiter, Waiter::Call(_)) || self.is_waiter(thread, waiter);
+        let is_ours = |waiter| !is_marked(waiter) || self.is_waiter(thread, waiter);
         // These two exchange ordinary messages under a tag that the program chose.
         let uses_own_tag = matches!(
             collective.function,
@@ -298,7 +298,10 @@ impl<'a, 'd> Unfinished<'a, 'd> {
         }
         let view = surest.map(|(view, _)| view).or(Some(needs.first()?.view))?;
         let view = self.directory.outermost(view);
-        Some(Need::collective(view, collective, needs))
+        Some(Need {
+            held: surest.is_some_and(|step| certainty(&step).0),
+            ..Need::collective(view, collective, needs)
+        })
     }
 }
 
@@ -308,6 +311,10 @@ fn recording(look: &Look) -> Option<&Recording> {
 
 fn distrust(need: &mut Need) {
     need.silence = need.silence.max(SILENCE);
+}
+
+fn is_marked(waiter: Waiter) -> bool {
+    matches!(waiter, Waiter::Call(_))
 }
 
 fn holds(call: &MpiCall, request: Option<Address>) -> bool {
