@@ -61,7 +61,7 @@ impl Stage {
         let mut words = [self.prefix.clone(), self.mpi.launcher(ranks)].concat();
         if scene == "dead_peer" {
             // A launcher ends the job when a process that it started itself dies.
-            words.extend(["sh", "-c", r#""$0" "$1"; exec env -i sleep 1000"#].map(String::from));
+            words.extend(["sh", "-c", r#""$0" "$1"; exec sleep 1000"#].map(String::from));
         }
         let mut command = sandbox.command(&words[0]);
         command.args(&words[1..]).arg(program).arg(scene);
