@@ -207,6 +207,16 @@ impl Abi {
         }
     }
 
+    /// False if asking about the handle would surely raise an error, and on the wrong communicator.
+    pub fn may_be_datatype(&self, handle: Word) -> bool {
+        handle != self.datatype_null
+            && match self.family {
+                Family::Mpich => handle >> 30 != 0 && handle >> 26 & 0xf == 3,
+                Family::Standard if handle < 0x1000 => (0x200..0x400).contains(&handle),
+                _ => handle != 0,
+            }
+    }
+
     /// What a value such as `MPI_THREAD_FUNNELED` means.
     pub fn thread_level(&self, value: c_int) -> ThreadLevel {
         match (self.family, value) {

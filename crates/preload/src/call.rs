@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::io::Write;
+use std::mem::take;
 
 use mpiscope_inspect::Address;
 use mpiscope_inspect::recorder::table::{self, Awaits};
@@ -230,7 +231,7 @@ fn first_call(frame: *const Frame, entry: &'static Entry) -> c_int {
     result
 }
 
-/// A call from inside another: by MPI itself, by another tool, or by an attribute callback.
+/// A call from inside another: by MPI itself, by another tool, or by a callback of the program.
 #[cold]
 fn nested_call(frame: *const Frame, entry: &'static Entry) -> c_int {
     let call = Call::new(frame, entry, false);
@@ -238,7 +239,19 @@ fn nested_call(frame: *const Frame, entry: &'static Entry) -> c_int {
     let is_callback = |(outer, argument): (&Entry, Word)| {
         outer.name != entry.name || (entry.signature.frees.is_some() && argument != call.word(0))
     };
-    if !call.thread().calling_back.is_some_and(is_callback) {
+    // SAFETY: a thread that is inside a call points to its entry.
+    let outer = unsafe { &*(call.thread().record.call.function.0 as *const Entry) };
+    // Tools and MPI use the `PMPI_` names, except in some implementations of I/O. So the other
+    // names come from an error handler, an operator or another of the program's callbacks.
+    let by_own_name = entry.next.name.to_bytes().starts_with(b"MPI_")
+        && !outer
+            .next
+            .name
+            .to_bytes()
+            .windows(9)
+            .any(|part| part == b"MPI_File_")
+        && abi::detect().is_some();
+    if !by_own_name && !call.thread().calling_back.is_some_and(is_callback) {
         return call.forward();
     }
     let _outer = Suspended::new(call);
@@ -250,6 +263,7 @@ struct Suspended {
     inner: Call,
     outer: table::Call,
     calling_back: Option<(&'static Entry, Word)>,
+    buffers: (Vec<Word>, Vec<[u64; 4]>),
     since: u64,
 }
 
@@ -263,6 +277,7 @@ impl Suspended {
             inner,
             outer,
             calling_back: thread.calling_back.take(),
+            buffers: (take(&mut thread.handles), take(&mut thread.statuses)),
             since: profile::now(),
         }
     }
@@ -276,7 +291,8 @@ impl Drop for Suspended {
         }
         let thread = self.inner.thread();
         thread.calling_back = self.calling_back;
-        let awaits = std::mem::take(&mut self.outer.awaits);
+        (thread.handles, thread.statuses) = take(&mut self.buffers);
+        let awaits = take(&mut self.outer.awaits);
         publish(&mut thread.record.call, self.outer);
         publish(&mut thread.record.call.awaits, awaits);
     }

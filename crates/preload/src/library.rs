@@ -1,19 +1,11 @@
 //! Finding the real MPI's functions and variables.
 
-use std::ffi::{CStr, CString, c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
 
+use crate::modules::Module;
 use crate::trampoline::{self, MAX_ARGUMENTS, Word};
-
-/// How the file names of MPI's C libraries begin.
-const NAMES: [&str; 5] = [
-    "libmpi.so",
-    "libmpich.so",
-    "libmpi_abi.so",
-    "libmpi_gnu",
-    "libmpi_cray",
-];
 
 /// The definition that a call would have reached without this library.
 pub fn function(name: &CStr) -> Option<Word> {
@@ -90,14 +82,42 @@ fn symbol(scope: *mut c_void, name: &CStr) -> Option<Word> {
 
 /// Python loads MPI with `RTLD_LOCAL`, which hides it from the pseudo-handles.
 fn locally_loaded_mpi() -> Option<*mut c_void> {
-    let path: CString = find_module(|path, _| {
-        let file = path.to_bytes().rsplit(|&byte| byte == b'/').next()?;
-        let is_mpi = NAMES.iter().any(|name| file.starts_with(name.as_bytes()));
-        is_mpi.then(|| path.to_owned())
-    })?;
-    // SAFETY: with `RTLD_NOLOAD` no initialiser runs.
-    let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
-    (!handle.is_null()).then_some(handle)
+    static FOUND: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+    if FOUND.load(Ordering::Relaxed).is_null() {
+        let ours = Module::containing(locally_loaded_mpi as *const () as Word)?;
+        let mut paths = Vec::new();
+        find_module(|path, _| {
+            paths.extend((!path.is_empty()).then(|| path.to_owned()));
+            None::<()>
+        });
+        // Sequential stand-ins for MPI have no profiling interface.
+        let mut trials = [c"PMPI_Init", c"MPI_Init"]
+            .into_iter()
+            .flat_map(|name| paths.iter().map(move |path| (name, path)));
+        let found = trials.find_map(|(name, path)| {
+            open_if(path, |it| {
+                symbol(it, name).is_some_and(|at| ours.bytes_from(at).is_none())
+            })
+        });
+        FOUND.store(found?, Ordering::Relaxed);
+    }
+    Some(FOUND.load(Ordering::Relaxed))
+}
+
+/// A handle for a library that is loaded already, if it is `wanted`.
+fn open_if(path: &CStr, wanted: impl Fn(*mut c_void) -> bool) -> Option<*mut c_void> {
+    // SAFETY: with `RTLD_NOLOAD` no initialiser runs, and closing only undoes the opening.
+    unsafe {
+        let handle = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        if handle.is_null() {
+            libc::dlerror();
+        } else if wanted(handle) {
+            return Some(handle);
+        } else {
+            libc::dlclose(handle);
+        }
+    }
+    None
 }
 
 /// The first answer that `examine` gives for a loaded module and its path.

@@ -2,11 +2,11 @@
 
 use std::ffi::c_int;
 
-use mpiscope_inspect::recorder::table::{Phase, ThreadLevel};
+use mpiscope_inspect::recorder::table::{Awaits, Phase, ThreadLevel};
 
 use crate::abi::{self, Family, abi};
 use crate::call::{Call, SUCCESS, forward_with_callbacks, handlers};
-use crate::handlers::{adopt_session, adopt_world};
+use crate::handlers::{adopt_session, adopt_world, has_sessions, release_session};
 use crate::recorder::{registry, set_concurrent};
 use crate::{mpi, mpir, profile};
 
@@ -14,13 +14,17 @@ handlers! {
     /// `MPI_Init` and `MPI_Init_thread`.
     init = |call| start_world(call);
     session_init = |call| start_session(call);
+    session_finalize = |call| end_session(call);
     finalize = |call| end_world(call);
     abort = |call| {
         mpir::before_abort(call.int(1));
         call.forward()
     };
     pcontrol = |call| {
-        profile::set_running(call.int(0) != 0);
+        // Level 2 asks for buffers to be flushed, and we have none.
+        if call.int(0) != 2 {
+            profile::set_running(call.int(0) != 0);
+        }
         call.forward()
     };
 }
@@ -72,6 +76,15 @@ fn start_session(call: Call) -> c_int {
     result
 }
 
+fn end_session(call: Call) -> c_int {
+    if call.word(0) != 0 {
+        // SAFETY: the program vouches for a pointer that is not null.
+        release_session(unsafe { abi().handle_at(call.word(0), 0) });
+    }
+    call.awaits::<()>(Awaits::Unmodelled, &[]);
+    forward_with_callbacks(call)
+}
+
 fn allow_threads(level: ThreadLevel) {
     registry().record.thread_level = level;
     set_concurrent(level == ThreadLevel::Multiple);
@@ -90,7 +103,11 @@ fn end_world(call: Call) -> c_int {
     profile::stop(call.thread());
     enter(Phase::FinalizeCallbacks);
     let result = forward_with_callbacks(call);
-    enter(Phase::Finalized);
+    enter(if has_sessions() {
+        Phase::Running
+    } else {
+        Phase::Finalized
+    });
     result
 }
 

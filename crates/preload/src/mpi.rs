@@ -54,7 +54,7 @@ pub fn thread_level() -> Option<c_int> {
 
 /// A datatype's size and name.
 pub fn datatype(handle: Word) -> Option<(u64, ObjectName)> {
-    if handle == 0 || handle == abi().datatype_null {
+    if !abi().may_be_datatype(handle) {
         return None;
     }
     let size = ask!(Type_size_x(handle) -> i64)?.try_into().ok()?;

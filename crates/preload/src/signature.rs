@@ -80,7 +80,7 @@ pub enum Blocks {
 /// Where the size of a call's data is found.
 #[derive(Clone, Copy)]
 pub struct Payload {
-    /// The count's position and role.
+    /// The count's position and role. [`Role::X`] means a single element.
     pub count: (usize, Role),
     /// The datatype's.
     pub datatype: (usize, Role),

@@ -39,7 +39,7 @@ int main(int argc, char **argv)
 {
     MPI_Info hints, empty;
     MPI_Comm comm;
-    MPI_Group group;
+    MPI_Group group, same;
     MPI_Datatype types[3];
     MPI_Op op;
     MPI_Errhandler handler;
@@ -54,7 +54,9 @@ int main(int argc, char **argv)
     MPI_Info_set(hints, "colour", "deep red");
     MPI_Info_create(&empty); /* info 1 */
     MPI_Comm_dup(WORLD, &comm); /* communicator 1 */
+    MPI_Comm_group(WORLD, &same);
     MPI_Comm_group(WORLD, &group); /* group 1 */
+    MPI_Group_free(&same);
     for (int i = 0; i < 3; i++)
         MPI_Type_contiguous(i + 2, MPI_INT, &types[i]); /* datatype 3 */
     MPI_Op_create(add, 1, &op); /* op 1 */

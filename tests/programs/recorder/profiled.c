@@ -39,9 +39,11 @@ int main(int argc, char **argv)
 
     /* On a busy machine a delay is longer than planned, so the waiting rank times it too. */
     if (rank == 1) {
+        while (access("waiting", F_OK) != 0) usleep(1000);
         usleep(500000);
         MPI_Send(out, 1, MPI_INT, 0, 1, WORLD);
     } else if (rank == 0) {
+        fclose(fopen("waiting", "w"));
         double start = MPI_Wtime();
         MPI_Recv(in, 1, MPI_INT, 1, 1, WORLD, MPI_STATUS_IGNORE); /* delayed */
         printf("waited %f\n", MPI_Wtime() - start);

@@ -1,6 +1,7 @@
 //! The recorder, the profile and the list of leaks, on live jobs.
 
 mod agreement;
+mod corners;
 mod diagnosis;
 mod leaks;
 mod neighbours;

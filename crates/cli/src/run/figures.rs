@@ -76,7 +76,7 @@ impl Figures<'_> {
 
     fn try_report(&self) -> Result<()> {
         let file = File::open(self.file()).map_err(|_| {
-            "there are no figures, because the ranks did not all finish MPI_Finalize\n\
+            "there are no figures, because the ranks did not all call MPI_Init and MPI_Finalize\n\
              help: `mpiscope profile` reads a job that still runs, and its core files"
         })?;
         let gathered = profile::with_names(Snapshot::read(BufReader::new(file))?, None);

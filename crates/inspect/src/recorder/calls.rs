@@ -149,6 +149,14 @@ impl Reader<'_> {
                 waiter,
             });
         }
+        if request.flags & (Request::CANCELLING | Request::INACTIVE) == Request::CANCELLING
+            && let Some(scope) = scopes.get(request.transfer.scope)
+            && let Some(ledger) = &mut scope.communicator.ledger
+        {
+            // Until a wait or test tells, it may or may not have taken or sent a message.
+            let why = "a request on its communicator has been cancelled, and not yet waited for";
+            ledger.unmodelled = Some(why.to_owned());
+        }
         self.enqueue(&request.transfer, scopes, |operation| {
             (operation.request, operation.waiter) = (Some(handle), waiter);
             operation.persistent = request.flags & Request::PERSISTENT != 0;

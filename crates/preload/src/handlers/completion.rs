@@ -75,7 +75,7 @@ fn several<const N: usize>(call: Call, awaits: Awaits, ends: Ends) -> c_int {
     if count == 0 || requests == 0 {
         return call.forward();
     }
-    // No call is recorded inside this one, so nothing else uses the thread's buffers meanwhile.
+    // A callback's calls get buffers of their own, and these are put back afterwards.
     let (handles, statuses) = (&mut call.thread().handles, &mut call.thread().statuses);
     handles.clear();
     // SAFETY: the program vouches for the array.

@@ -2,10 +2,10 @@
 
 use std::ffi::CStr;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex};
 
 use mpiscope_inspect::model::{Group, WorldRank};
-use mpiscope_inspect::recorder::table::{self, Collective, Doubt, ObjectKind, ObjectName};
+use mpiscope_inspect::recorder::table::{self, Collective, Doubt, ObjectKind, ObjectName, Phase};
 
 use crate::abi::abi;
 use crate::call::Call;
@@ -14,8 +14,8 @@ use crate::recorder::{Members, Scope, ScopeRef, registry, update};
 use crate::signature::{Origin, Role};
 use crate::trampoline::Word;
 
-/// The whole job, against which other groups are translated. It lasts as long as MPI does.
-static WORLD: OnceLock<OwnedGroup> = OnceLock::new();
+/// The whole job, against which other groups are translated, after the session that each is from.
+static WORLDS: Mutex<Vec<(Option<Word>, Arc<OwnedGroup>)>> = Mutex::new(Vec::new());
 
 /// The same on every rank, since they all run this library.
 fn hash(value: impl Hash) -> u64 {
@@ -34,18 +34,45 @@ fn communicator(handle: Word, identity: u64) -> table::Scope {
 }
 
 fn members_of(handle: Word) -> Option<Arc<Members>> {
-    let constants = &abi().constants;
-    let world = match WORLD.get() {
-        _ if handle == 0 || handle == constants.comm_null => return None,
-        Some(world) => world,
-        None => return None,
-    };
-    Members::of(handle, world)
+    if handle == 0 || handle == abi().constants.comm_null || !is_running() {
+        return None;
+    }
+    let world = Arc::clone(
+        &WORLDS
+            .lock()
+            .ok()?
+            .iter()
+            .max_by_key(|(owner, _)| owner.is_some())?
+            .1,
+    );
+    Members::of(handle, &world)
 }
 
-fn adopt_job(world: OwnedGroup) -> Option<(u32, u32)> {
+/// Whether MPI may be asked about handles. If not, it should blame the program's call, not ours.
+pub fn is_running() -> bool {
+    !matches!(
+        registry().record.phase,
+        Phase::NotInitialized | Phase::Finalized
+    )
+}
+
+/// Whether a session is open, and so may go on after `MPI_Finalize`.
+pub fn has_sessions() -> bool {
+    WORLDS
+        .lock()
+        .is_ok_and(|worlds| worlds.iter().any(|(owner, _)| owner.is_some()))
+}
+
+/// Frees what was made from a session that is about to end.
+pub fn release_session(session: Word) {
+    if let Ok(mut worlds) = WORLDS.lock() {
+        worlds.retain(|(owner, _)| *owner != Some(session));
+    }
+}
+
+fn adopt_job(session: Option<Word>, world: OwnedGroup) -> Option<(u32, u32)> {
     let (rank, size) = world.place()?;
-    let _ = WORLD.set(world);
+    WORLDS.lock().ok()?.push((session, Arc::new(world)));
     let record = &mut registry().record;
     (record.world_rank, record.world_size) = (rank.into(), size.into());
     Some((rank, size))
@@ -54,7 +81,7 @@ fn adopt_job(world: OwnedGroup) -> Option<(u32, u32)> {
 /// Adds the predefined communicators, and gives this process's rank and the job's size.
 pub fn adopt_world() -> Option<(u32, u32)> {
     let constants = &abi().constants;
-    let (rank, size) = adopt_job(OwnedGroup::of(constants.comm_world)?)?;
+    let (rank, size) = adopt_job(None, OwnedGroup::of(constants.comm_world)?)?;
     let predefined = [
         (constants.comm_world, rank, Group::world(size)),
         (constants.comm_self, 0, Group::from_iter([WorldRank(rank)])),
@@ -75,7 +102,7 @@ pub fn adopt_world() -> Option<(u32, u32)> {
 
 /// Learns of the job from a new session, and gives this process's rank and the job's size.
 pub fn adopt_session(session: Word) -> Option<(u32, u32)> {
-    adopt_job(OwnedGroup::world_of(session)?)
+    adopt_job(Some(session), OwnedGroup::world_of(session)?)
 }
 
 /// Makes sure that a communicator is known, even if no wrapper saw it made. `None` if invalid.
@@ -109,7 +136,7 @@ pub fn made(call: Call, parent: Option<ScopeRef>, collective: Option<Collective>
     if abi().is_predefined(kind, handle) {
         return None;
     }
-    registry().add_object(kind, handle, call.site());
+    registry().add_object(kind, handle, call.word(at), call.site());
     let members = match kind {
         ObjectKind::Communicator if signature.origin != Origin::Copy => members_of(handle)?,
         ObjectKind::Communicator | ObjectKind::Window | ObjectKind::File => {
@@ -136,9 +163,20 @@ pub fn made(call: Call, parent: Option<ScopeRef>, collective: Option<Collective>
         }
         Origin::Members => {
             let [local, remote] = &members.groups;
-            let key = hash((local.min(remote), local.max(remote), &label));
+            // Tags fall into classes, so that the counts stay few however they change.
+            const CLASSES: u64 = 1021;
+            let by_tag = matches!(signature.label, Some((_, Role::Tag)));
+            let parent = parent
+                .filter(|_| by_tag)
+                .map(|parent| parent.record.identity);
+            let key = hash((
+                local.min(remote),
+                local.max(remote),
+                parent,
+                hash(&label) % CLASSES,
+            ));
             (
-                hash((key, recorder.count_made_by_members(key))),
+                hash((key, &label, recorder.count_made_by_members(key))),
                 Doubt::None,
             )
         }

@@ -76,7 +76,7 @@ fn record(call: Call) -> c_int {
     let scope = held.as_ref().map(|held| held.0);
     // Beforehand, because afterwards another thread may be given the same handle.
     if let Some((kind, handle)) = doomed {
-        registry().remove_object(kind, handle);
+        registry().remove_object(kind, handle, call.word(0));
         if kind == ObjectKind::Datatype {
             update().forget_datatype(handle);
         }
@@ -118,7 +118,7 @@ fn record(call: Call) -> c_int {
         }
     } else if let Some(mut scope) = scope
         && collective.is_some()
-        && rejects_arguments(scope)
+        && !concerns_a_file(call, scope)
     {
         let _recorder = update();
         scope.doubt(Doubt::FailedCall);
@@ -127,8 +127,9 @@ fn record(call: Call) -> c_int {
 }
 
 /// An error from a file is an everyday result, which leaves the members in step.
-fn rejects_arguments(scope: ScopeRef) -> bool {
-    scope.record.kind != ObjectKind::File
+fn concerns_a_file(call: Call, scope: ScopeRef) -> bool {
+    let opens = matches!(call.entry.signature.makes, Some((_, ObjectKind::File)));
+    opens || scope.record.kind == ObjectKind::File
 }
 
 fn begin_collective(call: Call, mut scope: ScopeRef) -> Option<Collective> {

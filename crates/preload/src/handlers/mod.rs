@@ -6,4 +6,4 @@ pub mod general;
 mod payload;
 pub mod point_to_point;
 
-pub use constructors::{adopt_session, adopt_world};
+pub use constructors::{adopt_session, adopt_world, has_sessions, release_session};

@@ -78,6 +78,7 @@ impl Data {
             Role::Counts => (0..self.peers())
                 .map(|peer| self.size(peer, self.count_for(peer)))
                 .fold(0, u64::wrapping_add),
+            Role::X => self.size(0, 1),
             Role::OwnCount => self.size(rank, self.count_for(rank)),
             _ => self.size(0, self.call.count(at)),
         }

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use mpiscope_inspect::Address;
 use mpiscope_inspect::recorder::table::{Awaits, Doubt, Kind, Request, Transfer};
 
-use super::constructors::adopt_unseen;
+use super::constructors::{adopt_unseen, is_running};
 use crate::abi::abi;
 use crate::call::{Call, SUCCESS, handlers};
 use crate::recorder::{Datatype, Envelope, Recorder, ScopeRef, Update, update};
@@ -112,7 +112,10 @@ fn known(call: Call, at: Positions) -> Option<(Update, ScopeRef, Datatype)> {
 
 #[cold]
 fn learn(communicator: Word, datatype: Word) -> Option<()> {
-    Datatype::of(datatype).name.non_null()?;
+    is_running()
+        .then(|| Datatype::of(datatype))?
+        .name
+        .non_null()?;
     adopt_unseen(communicator)
 }
 

@@ -28,6 +28,13 @@ pub fn prepare_gathering() {
     let Some(file) = switch(PROFILE).or_else(|| switch(LEAKS)) else {
         return;
     };
+    let mut parent: Word = 0;
+    // SAFETY: the signature is the standard's.
+    unsafe { pmpi!(Comm_get_parent(out(&mut parent))) };
+    if parent != abi().constants.comm_null {
+        // A spawned job inherits the variables, but the file is its parent's.
+        return;
+    }
     let file = match file == "1" {
         true => format!("mpiscope-profile-{}.gz", std::process::id()).into(),
         false => PathBuf::from(file),

@@ -112,6 +112,12 @@ fn site(thread: &mut Thread) -> &mut Site {
     unsafe { &mut *(site as *mut Site) }
 }
 
+/// Keeps the compiler from turning two additions to memory into six vector instructions.
+#[inline(always)]
+fn keep_scalar() {
+    std::sync::atomic::compiler_fence(Ordering::SeqCst);
+}
+
 /// Charges a timed call to its site.
 #[inline(always)]
 pub fn end(thread: &mut Thread) {
@@ -119,6 +125,7 @@ pub fn end(thread: &mut Thread) {
     publish(&mut thread.record.call.began, 0);
     let site = site(thread);
     site.total += ticks;
+    keep_scalar();
     site.shortest = site.shortest.min(ticks);
     site.longest = site.longest.max(ticks);
     site.calls += 1;
@@ -128,6 +135,7 @@ pub fn end(thread: &mut Thread) {
 #[inline(always)]
 pub fn add_to(volume: &mut Volume, bytes: u64) {
     volume.messages += 1;
+    keep_scalar();
     volume.bytes = volume.bytes.wrapping_add(bytes);
 }
 

@@ -27,6 +27,10 @@ pub struct Registry {
     idle_threads: Vec<*mut Thread>,
     objects: HandleTable<Object>,
     objects_made: u64,
+    /// The sequence of the object that each variable of the program was last given, while it lives.
+    variables: FxHashMap<Word, u64>,
+    /// The same, the other way round.
+    holders: FxHashMap<u64, Word>,
     modules: Vec<Module>,
     destinations: FxHashMap<WorldRank, NonNull<Destination>>,
 }
@@ -91,17 +95,29 @@ impl Registry {
         self.idle_threads.push(thread);
     }
 
-    /// Notes that the program has been given an object to free.
-    pub fn add_object(&mut self, kind: ObjectKind, handle: Word, site: Address) {
+    /// Notes that the program has been given an object to free, in `variable`.
+    pub fn add_object(&mut self, kind: ObjectKind, handle: Word, variable: Word, site: Address) {
         self.objects_made += 1;
         let view = &mut self.record.objects;
         *self.objects.insert(view, handle, self.objects_made) = Object { kind, site };
+        if self.record.profile.leaks != 0 {
+            let replaced = self.variables.insert(variable, self.objects_made);
+            replaced.and_then(|sequence| self.holders.remove(&sequence));
+            self.holders.insert(self.objects_made, variable);
+        }
     }
 
-    /// Notes that it is freeing one.
-    pub fn remove_object(&mut self, kind: ObjectKind, handle: Word) {
-        if let Some(found) = self.objects.find(handle, |slot| slot.value.kind == kind) {
-            found.remove();
+    /// Notes that it is freeing one. Where MPI gave out a handle twice, the variable tells which.
+    pub fn remove_object(&mut self, kind: ObjectKind, handle: Word, variable: Word) {
+        for wanted in [self.variables.get(&variable).copied(), None] {
+            let is_it = |slot: &table::Slot<Object>| {
+                slot.value.kind == kind && wanted.is_none_or(|wanted| slot.sequence == wanted)
+            };
+            if let Some(found) = self.objects.find(handle, is_it) {
+                let holder = self.holders.remove(&found.slot.sequence);
+                holder.and_then(|holder| self.variables.remove(&holder));
+                return found.remove();
+            }
         }
     }
 

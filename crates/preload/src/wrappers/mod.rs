@@ -13,6 +13,7 @@ wrappers! {
     Init => lifecycle::init [] any_abi;
     Init_thread => lifecycle::init [] any_abi;
     Session_init => lifecycle::session_init [] any_abi;
+    Session_finalize => lifecycle::session_finalize [] calls_back;
     Abort => lifecycle::abort [] any_abi;
     Finalize => lifecycle::finalize [] calls_back;
     Pcontrol => lifecycle::pcontrol;

@@ -96,5 +96,4 @@ wrappers! {
     Type_delete_attr => general [] calls_back;
     Win_set_attr => general [] calls_back;
     Win_delete_attr => general [] calls_back;
-    Session_finalize => general [] calls_back unmodelled;
 }

@@ -35,6 +35,6 @@ wrappers! {
     Raccumulate, Raccumulate_c => general [X, Count, Type, Target, X, X, X, X, Win, Request] unmodelled;
     Get_accumulate, Get_accumulate_c => general [X, X, X, X, X, X, Target, X, Count, Type, X, Win] unmodelled;
     Rget_accumulate, Rget_accumulate_c => general [X, X, X, X, X, X, Target, X, Count, Type, X, Win, Request] unmodelled;
-    Fetch_and_op => general [X, X, X, X, X, X, Win] unmodelled;
-    Compare_and_swap => general [X, X, X, X, X, X, Win] unmodelled;
+    Fetch_and_op => general [X, X, Type, Target, X, X, Win] unmodelled;
+    Compare_and_swap => general [X, X, X, Type, Target, X, Win] unmodelled;
 }

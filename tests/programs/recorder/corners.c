@@ -1,0 +1,67 @@
+/* Correct programs that lead the recorder through its corners. The argument picks one. */
+#include <mpi.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define WORLD MPI_COMM_WORLD
+static int rank, word;
+
+static void report_and_rest(void)
+{
+    printf("ready %d %d\n", rank, getpid());
+    fflush(stdout);
+    pause();
+}
+
+static void tell_self(MPI_Comm *comm, int *code, ...)
+{
+    MPI_Request request;
+    MPI_Isend(&word, 1, MPI_INT, 0, 5, MPI_COMM_SELF, &request);
+    MPI_Waitall(1, &request, MPI_STATUSES_IGNORE);
+}
+
+/* One rank: fails in harmless ways, sends from an error handler, and leaves a cancel unfinished. */
+static void errors(void)
+{
+    MPI_File file;
+    MPI_File_open(WORLD, "absent", MPI_MODE_RDONLY, MPI_INFO_NULL, &file);
+
+    MPI_Comm handled, lenient, cancelling;
+    MPI_Errhandler handler;
+    MPI_Request receive, cancelled;
+    MPI_Comm_dup(WORLD, &handled);
+    MPI_Comm_create_errhandler(tell_self, &handler);
+    MPI_Comm_set_errhandler(handled, handler);
+    MPI_Irecv(&rank, 1, MPI_INT, 0, 5, MPI_COMM_SELF, &receive);
+    MPI_Send(&word, 1, MPI_INT, 99, 0, handled);
+
+    MPI_Comm_dup(WORLD, &lenient);
+    MPI_Comm_set_errhandler(lenient, MPI_ERRORS_RETURN);
+    MPI_Send(&word, 1, (MPI_Datatype)12345, 0, 0, lenient);
+
+    MPI_Comm_dup(WORLD, &cancelling);
+    MPI_Comm_set_name(cancelling, "cancelling");
+    MPI_Irecv(&word, 1, MPI_INT, 0, 0, cancelling, &cancelled);
+    MPI_Cancel(&cancelled);
+    report_and_rest();
+}
+
+/* Asks the library to complain of anything that is left when the session ends. */
+static int strict_session(void)
+{
+    MPI_Info info;
+    MPI_Session session;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "strict_finalize", "true");
+    MPI_Session_init(info, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Info_free(&info);
+    return MPI_Session_finalize(&session);
+}
+
+int main(int argc, char **argv)
+{
+    if (strcmp(argv[1], "session") == 0) return strict_session();
+    MPI_Init(&argc, &argv);
+    errors();
+}
