@@ -44,7 +44,9 @@ int mpiscope_list(mqs_process *process, const char *kind, int format, char **tex
 int mpiscope_f2c(mqs_process *process, const char *kind, mqs_tword_t fortran, mqs_taddr_t *handle, char **text);
 
 /* Whether variables of a type hold a handle or a status. It is named as in debug information:
- * "MPI_Comm", "MPI::Intracomm", "mpi_comm" from mpi_f08, or a pointer such as "ompi_communicator_t *". */
+ * "MPI_Comm", "MPI::Intracomm", or a pointer such as "ompi_communicator_t *". Fortran's names have no
+ * case and could be a C program's own, so an mpi_f08 type needs one of its first five members too:
+ * "mpi_comm%mpi_val". */
 int mpiscope_knows_type(const char *type_name);
 
 /* The object behind a variable of such a type, given its bytes and its address, or 0 if it has none.

@@ -27,6 +27,7 @@ NOT_SUPPORTED = 2
 LINE, TEXT = 0, 1
 QUEUES = range(3)
 Operation = c_long * 52
+FEW_MEMBERS = 5
 
 
 class Communicator(ctypes.Structure):
@@ -103,12 +104,14 @@ def type_names(of: gdb.Type) -> Iterator[str]:
         yield f"{of.target().strip_typedefs().tag} *"
     elif of.code == gdb.TYPE_CODE_STRUCT:
         yield of.name or ""
+        yield from (f"{of.name}%{field.name}" for field in of.fields()[:FEW_MEMBERS])
 
 
 def bytes_of(value: gdb.Value) -> bytes:
     """Works also for a value that is in a register, or only in gdb's history."""
     size = value.type.sizeof
-    array = value.cast(value.type.strip_typedefs()).cast(byte_type().array(size - 1))
+    # A cast may take over the very value that gdb is printing, so it gets a copy.
+    array = gdb.Value(value).cast(byte_type().array(size - 1))
     return bytes(int(array[index]) & 0xFF for index in range(size))
 
 
@@ -494,7 +497,8 @@ def evaluate(expression: str) -> gdb.Value:
     if not expression.strip():
         raise gdb.GdbError("an expression is missing\nhelp: see `help mpi`")
     value = gdb.parse_and_eval(expression)
-    is_reference = value.type.strip_typedefs().code == gdb.TYPE_CODE_REF
+    references = (gdb.TYPE_CODE_REF, gdb.TYPE_CODE_RVALUE_REF)
+    is_reference = value.type.strip_typedefs().code in references
     return value.referenced_value() if is_reference else value
 
 
@@ -506,7 +510,9 @@ class Mpi(gdb.Command):
     def __init__(self) -> None:
         super().__init__("mpi", gdb.COMMAND_DATA, gdb.COMPLETE_COMMAND, prefix=True)
 
-    def invoke(self, _argument: str, _from_tty: bool) -> None:
+    def invoke(self, argument: str, _from_tty: bool) -> None:
+        if argument:
+            raise gdb.GdbError(f"there is no `mpi {argument}`\nhelp: see `help mpi`")
         gdb.execute("help mpi")
 
 
@@ -581,7 +587,10 @@ class Fortran(Subcommand):
     def text(self, argument: str) -> str:
         word, _, expression = argument.partition(" ")
         value, handle = evaluate(expression), c_ulong()
-        is_array = value.type.strip_typedefs().code == gdb.TYPE_CODE_ARRAY
+        code = value.type.strip_typedefs().code
+        if code not in (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_ARRAY):
+            raise gdb.GdbError(f"`{expression}` is neither an integer nor an array")
+        is_array = code == gdb.TYPE_CODE_ARRAY
         number = c_long(int(value.address if is_array and value.address else value))
         about = (PLUGINS.process(), word.encode())
         demand(PLUGINS.handles.mpiscope_f2c, *about, number, byref(handle))

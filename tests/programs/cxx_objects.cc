@@ -13,6 +13,10 @@ MPI::Status status;
 // A template's argument keeps no typedef.
 template <class T> struct Box { T content; };
 Box<MPI_Comm> box;
+struct ompi_communicator_t *bare[2] = {(MPI_Comm)0xdead, nullptr};
+
+// Not mpi_f08's type, though Fortran would spell it so.
+struct mpi_op { int code; } own = {3};
 
 int main(int argc, char **argv)
 {
@@ -31,6 +35,9 @@ int main(int argc, char **argv)
     printf("expect <receive: from rank 0, tag 21, 3 x MPI_INT, 12 bytes, on line, pending>\n");
     printf("expect <status: source %d, tag %d, %d bytes\n", status.Get_source(), status.Get_tag(), status.Get_count(MPI::BYTE));
     printf("expect <communicator \"line\"\n");
+    printf("expect {0xdead <invalid MPI_Comm>, 0x0 <invalid MPI_Comm>}\n");
+    printf("expect <datatype: contiguous of MPI_INT\n");
+    printf("expect {code = 3}\n");
     printf("ready 0 %d\n", getpid()), fflush(stdout);
     for (;;) pause();
 }

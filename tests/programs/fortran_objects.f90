@@ -26,7 +26,7 @@ program objects
   print '(a,i0,a)', 'expect <datatype: contiguous of MPI_INTEGER, ', bytes, ' bytes'
   print '(a)', 'expect <receive: from rank 0, tag 21, 3 x MPI_INTEGER, 12 bytes, on copy, pending>'
   print '(a,i0,a,i0,a)', 'expect <status: source ', status%MPI_SOURCE, ', tag ', status%MPI_TAG, ', 12 bytes'
-  print '(a)', 'expect 12345 <invalid mpi_info>'
+  print '(a)', 'expect 12345 <invalid MPI_Info>'
   print '(a,i0,a)', 'expect ', old_handle, ' in Fortran'
   print '(a,i0)', 'expect status: source 0, tag ', status%MPI_TAG
   print '(a,i0)', 'ready 0 ', getpid()

@@ -63,10 +63,17 @@ pub fn meaning(type_name: &str) -> Option<(HandleKind, Binding)> {
         return Some((in_table(&CLASSES, class)?, Binding::Cxx));
     }
     let mut kinds = HandleKind::ALL.into_iter();
-    match kinds.find(|kind| kind.c_type().eq_ignore_ascii_case(type_name)) {
-        Some(kind) if kind.c_type() == type_name => Some((kind, Binding::C)),
-        // Fortran's names have no case, and compilers give them all in one.
-        Some(kind) => Some((kind, Binding::Fortran)),
+    if let Some((name, member)) = type_name.split_once('%') {
+        let kind = kinds.find(|kind| kind.c_type().eq_ignore_ascii_case(name))?;
+        let telltale = if kind == Status {
+            "MPI_SOURCE"
+        } else {
+            "MPI_VAL"
+        };
+        return (member.eq_ignore_ascii_case(telltale)).then_some((kind, Binding::Fortran));
+    }
+    match kinds.find(|kind| kind.c_type() == type_name) {
+        Some(kind) => Some((kind, Binding::C)),
         None => Some((in_table(&UNDERLYING, type_name)?, Binding::Underlying)),
     }
 }

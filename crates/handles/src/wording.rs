@@ -3,7 +3,9 @@
 use std::ffi::c_int;
 
 use mpiscope_abi::sys::{MPISCOPE_JSON, MPISCOPE_LINE, MPISCOPE_TEXT};
-use mpiscope_inspect::model::{Dependents, Detail, HandleKinds, Object, RequestPurpose};
+use mpiscope_inspect::model::{
+    Dependents, Detail, HandleKind, HandleKinds, Object, RequestPurpose,
+};
 use mpiscope_inspect::{Address, ByteOrder, Handles, Target, Variable};
 use mpiscope_report::handles::{self, Description};
 use mpiscope_report::text::Text;
@@ -47,16 +49,17 @@ impl Subject {
         mut object: Object,
         format: Format,
     ) -> Result<String> {
-        object
-            .callback_mut()
-            .into_iter()
-            .for_each(|it| self.name(it));
+        if format != Format::Line {
+            object = as_listed(handles, &object).unwrap_or(object);
+        }
+        if let Some(callback) = object.callback_mut() {
+            self.name(callback);
+        }
         if format == Format::Line {
             let mut text = Text::default();
             text.line(Description::line(&object));
             return Ok(text.to_string().trim_end_matches('\n').to_owned());
         }
-        let object = from_the_queues(handles, &object).unwrap_or(object);
         let dependents = handles.dependents(&object)?;
         Ok(match format {
             Format::Json => serde_json::to_string(&WithDependents { object, dependents })?,
@@ -76,21 +79,20 @@ impl Subject {
     pub fn describe_variable(&self, value: Value, format: Format) -> Result<String> {
         let unknown = || Error::UnknownType(value.type_name.to_owned());
         let (kind, binding) = types::meaning(value.type_name).ok_or_else(unknown)?;
-        let handles = self.handles()?;
-        let object = match binding {
-            Binding::Cxx => handles.cxx_object(kind, value.address)?,
-            _ => handles.object_in(Variable {
-                kind,
-                fortran: binding == Binding::Fortran,
-                address: value.address,
-                bytes: value.bytes,
-            })?,
-        };
-        match object {
-            Some(object) => self.describe(&handles, object, format),
-            None if binding == Binding::Underlying && format == Format::Line => Err(unknown()),
-            None => Err(Error::NotFound(kind)),
-        }
+        let handles = match self.handles() {
+            // A status outlives MPI, and its members are then more use than an excuse.
+            Err(_) if (kind, format) == (HandleKind::Status, Format::Line) => Err(unknown()),
+            other => other,
+        }?;
+        // A C++ object's value follows its pointer to the virtual functions.
+        let skipped = usize::from(binding == Binding::Cxx) * self.process.data_model().pointer_size;
+        let object = handles.object_in(Variable {
+            kind,
+            fortran: binding == Binding::Fortran,
+            address: (value.address.non_null()).map_or(Address::NULL, |at| at.offset(skipped)),
+            bytes: value.bytes.get(skipped..).unwrap_or_default(),
+        })?;
+        self.describe(&handles, object.ok_or(Error::NotFound(kind))?, format)
     }
 
     /// What to print for a variable that could not be described: its value, and why.
@@ -105,7 +107,12 @@ impl Subject {
             (_, 4 | 8) => format!("{bits:#x} "),
             _ => String::new(),
         };
-        let (type_name, reason) = (value.type_name, error.to_string());
+        let type_name = match types::meaning(value.type_name) {
+            Some((HandleKind::Request, Binding::Underlying)) => "MPI_Request, or the library's own",
+            Some((kind, Binding::Underlying | Binding::Fortran)) => kind.c_type(),
+            _ => value.type_name,
+        };
+        let reason = error.to_string();
         match (error, reason.lines().next()) {
             (Error::NotFound(_), _) | (_, None) => format!("{raw}<invalid {type_name}>"),
             (_, Some(reason)) => format!("{raw}<{type_name}: {reason}>"),
@@ -113,16 +120,16 @@ impl Subject {
     }
 }
 
-/// UCX shows a request's envelope only to a reading of all queues, which a mere line must not cost.
-fn from_the_queues(handles: &Handles, request: &Object) -> Option<Object> {
-    let Detail::Request(detail) = &request.detail else {
-        return None;
+/// Some facts show only in a reading of the whole kind, which a mere line must not cost: whether a
+/// communicator is hidden, and the envelope of one of UCX's requests.
+fn as_listed(handles: &Handles, object: &Object) -> Option<Object> {
+    let may_lack = match &object.detail {
+        Detail::Communicator(_) => !object.predefined,
+        Detail::Request(it) => it.purpose == RequestPurpose::PointToPoint && it.operation.is_none(),
+        _ => false,
     };
-    if detail.purpose != RequestPurpose::PointToPoint || detail.operation.is_some() {
-        return None;
-    }
-    let listed = handles.inventory(HandleKinds::from_iter([request.kind()]));
-    (listed.objects.into_iter()).find(|it| it.handle == request.handle)
+    let listed = may_lack.then(|| handles.inventory(HandleKinds::from_iter([object.kind()])))?;
+    (listed.objects.into_iter()).find(|it| it.handle == object.handle)
 }
 
 /// A variable, as the debugger gives it.

@@ -57,7 +57,7 @@ fn expect(sandbox: &Sandbox, before: &str, cases: &[(&str, &str)]) {
 
 /// What rank 0 of `objects.c` shows.
 #[rustfmt::skip]
-const C_HANDLES: [(&str, &str); 20] = [
+const C_HANDLES: [(&str, &str); 22] = [
     ("backtrace", r#"<communicator "grid": rank 0 of 4, world ranks 0-3, Cartesian 2x2>, type=MPI_DOUBLE)"#),
     ("print bridge", r#"<intercommunicator "bridge": rank 1 of 2, world ranks 2,0, facing world ranks 3,1>"#),
     ("print solver", "comm = MPI_COMM_WORLD <communicator: rank 0 of 4, world ranks 0-3>, types = {MPI_INT, 0x"),
@@ -75,6 +75,8 @@ const C_HANDLES: [(&str, &str); 20] = [
     ("mpi describe solver", "is not the type of an MPI handle"),
     ("mpi fortran comm 1 + 0", "MPI_COMM_SELF: rank 0 of 1"),
     ("mpi fortran comm 999", "not a live MPI_Comm"),
+    ("mpi fortran comm 1.5", "neither an integer"),
+    ("mpi bogus", "there is no `mpi bogus`"),
     ("mpi handles errhandler", "calls on_error, for communicators"),
     ("mpi queues", "from rank 1  tag 102"),
     ("help mpi fortran", "Usage: mpi fortran KIND EXPR"),
@@ -131,6 +133,9 @@ fn shows_cxx_objects(mpi: Mpi) {
         "print request",
         "print status",
         "print box",
+        "print bare",
+        "print $copy = triple",
+        "print own",
     ];
     as_the_program_expects(mpi, "cxx_objects.cc", "frame function main", &commands);
 }

@@ -116,7 +116,7 @@ pub struct DatatypeDetail {
 }
 
 /// One datatype of a tree, as `MPI_Type_get_contents` gives it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct DatatypeNode {
     /// Its name, which may be empty.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -135,7 +135,7 @@ pub struct DatatypeNode {
 }
 
 /// A datatype's constructor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[expect(missing_docs, reason = "the variants are MPI's own names")]
 pub enum Combiner {

@@ -1,8 +1,10 @@
 //! One object in a person's words. gdb, the plugin's text and the command all show these.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use mpiscope_inspect::Address;
 use mpiscope_inspect::model::{
-    Attribute, AttributeValue, Dependents, Detail, HandleKind, InfoEntry, Object, Topology,
+    Attribute, AttributeValue, Dependents, Detail, Group, HandleKind, InfoEntry, Object, Topology,
     WorldRank,
 };
 
@@ -34,6 +36,8 @@ pub struct Description {
     noun: String,
     name: String,
     pub(super) summary: String,
+    /// Of the lists that the words shorten, so that a difference far down one still counts.
+    digest: u64,
     /// Further lines, each with a label, or with none if it continues the one before.
     pub(super) details: Vec<(&'static str, String)>,
 }
@@ -46,6 +50,7 @@ impl Description {
             noun: summary::noun(object),
             name: object.name.clone(),
             summary: summary::of(object, viewpoint),
+            digest: digest(&object.detail),
             details: Vec::new(),
         };
         let own = viewpoint == Viewpoint::Process;
@@ -79,7 +84,7 @@ impl Description {
     /// All that is known of one process's object, with what refers to it.
     pub fn text(object: &Object, dependents: &Dependents) -> Text {
         let mut description = Self::of(object, Viewpoint::Process);
-        description.add_dependents(dependents);
+        description.add_dependents(dependents, matches!(object.detail, Detail::Communicator(_)));
         if object.kind() != HandleKind::Status {
             let fortran = object.fortran.map(|it| format!("{it} in Fortran"));
             let fortran = fortran.unwrap_or_else(|| "none yet in Fortran".to_owned());
@@ -219,16 +224,40 @@ impl Description {
         }
     }
 
-    fn add_dependents(&mut self, dependents: &Dependents) {
+    fn add_dependents(&mut self, dependents: &Dependents, is_communicator: bool) {
         for (label, handles) in [
             ("requests", &dependents.requests),
             ("windows", &dependents.windows),
             ("files", &dependents.files),
             ("used by", &dependents.users),
         ] {
+            if handles.is_none() && is_communicator && label != "used by" {
+                self.add(label, "cannot be seen".to_owned());
+            }
             let handles: &[Address] = handles.as_deref().unwrap_or_default();
             let listed = handles.iter().map(Address::to_string);
             self.add(label, shortened(listed, handles.len(), ", "));
         }
     }
+}
+
+fn digest(detail: &Detail) -> u64 {
+    // Each rank's group of itself alone counts as the same.
+    let shared = |group: &Group| (group.size() > 1).then(|| group.clone());
+    let mut hasher = DefaultHasher::new();
+    match detail {
+        Detail::Communicator(it) => {
+            (shared(&it.group), &it.remote_group).hash(&mut hasher);
+            match &it.topology {
+                Some(Topology::Cartesian { periods, .. }) => periods.hash(&mut hasher),
+                Some(Topology::Graph { index, edges }) => (index, edges).hash(&mut hasher),
+                _ => {}
+            }
+        }
+        Detail::Group(it) => shared(&it.group).hash(&mut hasher),
+        Detail::Window(it) => shared(&it.group).hash(&mut hasher),
+        Detail::Datatype(it) => it.tree.hash(&mut hasher),
+        _ => {}
+    }
+    hasher.finish()
 }

@@ -131,7 +131,12 @@ impl<'a> Handles<'a> {
             text.gap();
             text.line(Style::Strong.of(kind.c_type()));
             let mut table = Table::default();
-            entries.for_each(|entry| entry.add_rows(&mut table, first_cell(entry)));
+            for entry in entries {
+                entry.add_rows(&mut table, first_cell(entry));
+                for other in entry.handles.iter().skip(1).filter(|_| !ranks) {
+                    table.row([other.to_string(), String::new(), "the same".to_owned()]);
+                }
+            }
             text.append(2, table);
             for gap in gaps {
                 let place = ranks.then(|| format!(" on {}", gap.ranks.label()));
@@ -230,7 +235,7 @@ fn merge_by_offset(mut entries: Vec<Entry>, job_size: u32) -> Vec<Entry> {
 
 #[cfg(test)]
 mod tests {
-    use mpiscope_inspect::model::{Detail, LocalRank, MessageDetail};
+    use mpiscope_inspect::model::{Detail, GroupDetail, LocalRank, MessageDetail};
 
     use super::*;
 
@@ -246,6 +251,24 @@ mod tests {
             objects: vec![Object::new(Address(8), Detail::Message(detail))],
             gaps: Vec::new(),
         }
+    }
+
+    #[test]
+    fn a_difference_past_the_shortened_text_keeps_ranks_apart() {
+        let holding_group = |last| {
+            let members = (0..40).map(|it| it * it).chain([last]).map(WorldRank);
+            let (rank, group) = (None, members.collect());
+            let detail = Detail::Group(GroupDetail { rank, group });
+            Inventory {
+                objects: vec![Object::new(Address(8), detail)],
+                gaps: Vec::new(),
+            }
+        };
+        let inventories = [2, 3, 2].map(holding_group);
+        let read: Vec<_> = (0..).map(WorldRank).zip(&inventories).collect();
+        let merged = Handles::of_ranks(&read, HandleKinds::ALL, 3).objects;
+        let ranks: Vec<_> = merged.iter().map(|it| it.ranks.to_string()).collect();
+        assert_eq!(ranks, ["0,2", "1"]);
     }
 
     #[test]
