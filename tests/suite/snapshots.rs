@@ -8,13 +8,14 @@ use std::process::{Command, Stdio};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use mpiscope_inspect::model::{Group, WorldRank};
 use mpiscope_report::diagnosis::Diagnosis;
 use mpiscope_report::processes::Processes;
 use mpiscope_report::queues::Queues;
 use mpiscope_report::stacks::Stacks;
 use mpiscope_report::why::Why;
 use mpiscope_report::{RankSet, Snapshot, html};
-use mpiscope_tests::simulated::{self, deadlock};
+use mpiscope_tests::simulated::{self, Simulated, deadlock};
 use mpiscope_tests::{Finished, product};
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -88,6 +89,23 @@ impl Desk {
 fn a_snapshot_survives_its_file() {
     let snapshot = Snapshot::read(&fixture()[..]).unwrap();
     assert_eq!(Snapshot::read(&packed(&snapshot)[..]).unwrap(), snapshot);
+}
+
+#[test]
+fn an_irregular_group_is_stored_once() {
+    let all_but_leaders: Group = (0..640)
+        .filter(|rank| rank % 64 > 0)
+        .map(WorldRank)
+        .collect();
+    let rank = |rank| {
+        let mut new = Simulated::new(rank, 640);
+        new.state().communicators[1].group = all_but_leaders.clone();
+        new.watched(50)
+    };
+    let snapshot = simulated::snapshot(640, (1..20).map(rank));
+    let file = packed(&snapshot);
+    assert_eq!(unpacked(&file).matches(r#""first":577"#).count(), 1);
+    assert_eq!(Snapshot::read(&file[..]).unwrap(), snapshot);
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 mod describe;
 pub mod diagnosis;
+mod group_numbers;
 pub mod handles;
 pub mod html;
 pub mod processes;

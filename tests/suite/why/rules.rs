@@ -174,6 +174,45 @@ fn a_request_on_no_queue_may_end_a_wait_for_any() {
 }
 
 #[test]
+fn an_unmarked_request_may_be_part_of_one_that_is_awaited() {
+    let part = |receive: &mut Operation| receive.waiter = Waiter::Unmarked;
+    let waiter = Simulated::new(0, 3)
+        .calling("MPI_Waitany", 30)
+        .receiving(Some(1), 0);
+    let waiter = waiter.with(OperationKind::Receive, Some(2), 0, part);
+    let second = Simulated::new(1, 3)
+        .calling("MPI_Recv", 10)
+        .receiving(Some(0), 0);
+    let ranks = [waiter, second, Simulated::new(2, 3)];
+    assert_eq!(
+        verdict(ranks.map(|rank| rank.watched(60_000))),
+        Verdict::Waiting
+    );
+}
+
+#[test]
+fn a_message_from_another_source_does_not_clear_the_awaited_rank() {
+    let root = Simulated::new(0, 3)
+        .calling("MPI_Recv", 10)
+        .receiving(Some(1), 0);
+    let root = root.with(OperationKind::Message, Some(2), 0, |_| {});
+    let [second, third] = [1, 2].map(|rank| Simulated::new(rank, 3).in_barrier(0));
+    let job = snapshot(3, [root, second, third].map(|rank| rank.watched(50)));
+    let findings = Diagnosis::of(&job).conclusion.findings;
+    let found: Vec<_> = findings
+        .iter()
+        .map(|it| (it.kind, it.ranks.to_string()))
+        .collect();
+    assert_eq!(
+        found[..2],
+        [
+            (Kind::NearMiss, "0,2".into()),
+            (Kind::NoPartner, "0-1".into())
+        ]
+    );
+}
+
+#[test]
 fn hidden_communicators_are_folded_into_their_parent() {
     let on_hidden = |rank: u32, peer| {
         edited(Simulated::new(rank, 3).in_barrier(peer), |simulated| {

@@ -12,6 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::recorded::Ledgers;
 use crate::describe::Whom;
+use crate::group_numbers::GroupNumbers;
 use crate::snapshot::latest;
 use crate::{RankSet, Snapshot};
 
@@ -85,7 +86,8 @@ pub struct Directory<'a> {
     unmatched: FxHashSet<(WorldRank, WorldRank, Link)>,
     /// By sender, the unexpected messages that keep it waiting, each in its receiver's view.
     unanswered: FxHashMap<WorldRank, Vec<(View<'a>, &'a Operation)>>,
-    members: RefCell<FxHashMap<&'a Group, Option<Rc<RankSet>>>>,
+    groups: RefCell<GroupNumbers>,
+    members: RefCell<FxHashMap<u32, Option<Rc<RankSet>>>>,
 }
 
 impl<'a> Directory<'a> {
@@ -98,6 +100,7 @@ impl<'a> Directory<'a> {
             in_flight: FxHashMap::default(),
             unmatched: FxHashSet::default(),
             unanswered: FxHashMap::default(),
+            groups: RefCell::default(),
             members: RefCell::default(),
         };
         directory.identify_communicators();
@@ -114,18 +117,22 @@ impl<'a> Directory<'a> {
 
     /// The parts of a split share a context, and an intercommunicator's sides swap their groups.
     fn identify_communicators(&mut self) {
-        let mut ids: FxHashMap<(ContextId, &Group, &Group), usize> = FxHashMap::default();
+        let mut ids: FxHashMap<(ContextId, u32, u32), usize> = FxHashMap::default();
         for rank in self.snapshot.ranks() {
             let state = latest(rank).and_then(|look| look.mpi.as_ref().ok());
             let communicators = state.map_or(&[][..], |state| &state.communicators);
             let identify = |communicator: &'a Communicator| {
-                let (near, far) = (&communicator.group, communicator.peers());
-                let key = (communicator.context, near.min(far), near.max(far));
-                let (id, alone) = (self.counting.len(), near == far && near.size() == 1);
+                let alone = communicator.remote_group.is_none() && communicator.group.size() == 1;
+                let mut key = || {
+                    let sides = [&communicator.group, communicator.peers()];
+                    let [near, far] = sides.map(|side| self.groups.get_mut().of(side));
+                    (communicator.context, near.min(far), near.max(far))
+                };
+                let id = self.counting.len();
                 let id = if alone {
                     id
                 } else {
-                    *ids.entry(key).or_insert(id)
+                    *ids.entry(key()).or_insert(id)
                 };
                 self.counting.resize(self.counting.len().max(id + 1), 0);
                 self.counting[id] += u32::from(communicator.channels.is_some());
@@ -273,6 +280,7 @@ impl<'a> Directory<'a> {
             members.collect::<Option<RankSet>>().map(Rc::new)
         };
         let mut known = self.members.borrow_mut();
-        known.entry(group).or_insert_with(collect).clone()
+        let number = self.groups.borrow_mut().of(group);
+        known.entry(number).or_insert_with(collect).clone()
     }
 }

@@ -143,12 +143,18 @@ impl<'a> Standing<'a> {
         let transferring = self.needs().any(|need| need.transits().next().is_some());
         let did_io = (looks.earlier).is_some_and(|earlier| earlier.io_bytes != latest.io_bytes);
         let in_mpi = calls(latest).next().is_some();
+        let frames = self.thread.iter().flat_map(|thread| &thread.stack.frames);
+        let innermost = frames
+            .map(|frame| frame.owner)
+            .find(|&it| it != Owner::System);
+        let in_callback = innermost == Some(Owner::Program);
         let call = in_mpi.then(|| Call::named(self.call()));
         Some(match (phase, call) {
             _ if latest.stopped => State::Stopped,
             _ if looks.moved() || transferring && did_io => State::Moving,
             (Some(Phase::Finalized), _) => State::Finalized,
             (Some(Phase::Finalizing), _) => State::Finalizing,
+            (Some(Phase::FinalizeCallbacks), Some(Call::Finalize)) if in_callback => State::Outside,
             (_, Some(Call::Init)) => State::Starting,
             (_, Some(Call::Poll)) => State::Polling,
             (_, None) if !is_unwound(latest) => {

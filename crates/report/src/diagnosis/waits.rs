@@ -35,9 +35,9 @@ pub enum Mode {
 }
 
 impl<'a> Wait<'a> {
-    /// The needs to explain: of an ambiguous wait, only those that the registers point to, if any.
+    /// The needs to explain: where one is enough, only those that are held, if any are.
     pub fn likely(&self) -> impl Iterator<Item = &Need<'a>> {
-        let narrow = self.mode == Mode::Ambiguous && self.needs.iter().any(|need| need.held);
+        let narrow = self.mode != Mode::All && self.needs.iter().any(|need| need.held);
         self.needs.iter().filter(move |need| need.held || !narrow)
     }
 }
@@ -129,6 +129,7 @@ impl<'a, 'd> Unfinished<'a, 'd> {
 
     /// What the library's own queues show it to wait for.
     fn seen_wait(&self, thread: &'a Thread, call: &'a MpiCall) -> Result<Wait<'a>, Doubt<'a>> {
+        let vouched = (self.recorded_call(thread, call)).is_some_and(|it| it.unmodelled.is_none());
         let marked = || self.needs(call, |waiter, _| self.is_waiter(thread, waiter));
         let (mode, needs) = match Call::named(call.name.as_deref()) {
             Call::Collective { needs_everyone } => {
@@ -144,7 +145,17 @@ impl<'a, 'd> Unfinished<'a, 'd> {
                 )
             }
             Call::WaitAll => (Mode::All, marked()),
-            Call::WaitAny => (Mode::Any, marked()),
+            Call::WaitAny => {
+                let mut needs = marked();
+                // The parts of `MPI_Isendrecv` bear no mark, and look like any other request.
+                if !needs.is_empty() && !vouched {
+                    needs.extend(self.needs(call, |waiter, found| {
+                        let is_own = |(_, it): Found| it.persistent || it.detached;
+                        !is_marked(waiter) && !found.is_some_and(is_own)
+                    }));
+                }
+                (Mode::Any, needs)
+            }
             Call::BufferDetach => {
                 let buffered = |found: Found| found.1.kind == OperationKind::BufferedSend;
                 (
@@ -164,7 +175,6 @@ impl<'a, 'd> Unfinished<'a, 'd> {
         if needs.is_empty() {
             return Err(Doubt::Traceless);
         }
-        let vouched = (self.recorded_call(thread, call)).is_some_and(|it| it.unmodelled.is_none());
         if !vouched && self.may_await_unlisted(call, &needs) {
             return Err(Doubt::Unlisted);
         }

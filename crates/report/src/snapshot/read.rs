@@ -6,7 +6,7 @@ use std::sync::Arc;
 use flate2::bufread::GzDecoder;
 use mpiscope_inspect::model::{Frame, Group, Queue, Rank};
 
-use super::format::{Record, VERSION, looks, threads};
+use super::format::{Record, VERSION, groups, looks, threads};
 use super::{Job, Snapshot};
 use crate::text::bytes;
 
@@ -111,18 +111,27 @@ impl<R: BufRead> Lines<R> {
     fn ranks(&mut self, size: u32) -> Result<Vec<Rank>, ReadError> {
         let mut stacks: Vec<Vec<Arc<Frame>>> = Vec::new();
         let mut ranks: Vec<Rank> = Vec::new();
+        let mut shared_groups = Vec::new();
         let (mut frames_in_use, mut stacks_in_use) = (0, 0);
         let too_many_threads =
             || ReadError::TooLarge(format!("{MOST_THREADS} stacks for one rank"));
         loop {
-            let (numbers, mut rank) = match self.record()? {
+            let (numbers, left_out, mut rank) = match self.record()? {
                 Record::Rank { frames, .. } if frames.len() > MOST_THREADS => {
                     return Err(too_many_threads());
                 }
                 Record::Frames(_) if stacks.len() - stacks_in_use >= MOST_THREADS => {
                     return Err(too_many_threads());
                 }
-                Record::Rank { frames, observed } => (frames, observed),
+                Record::Rank {
+                    frames,
+                    groups,
+                    observed,
+                } => (frames, groups, observed),
+                Record::Group(group) => {
+                    shared_groups.push(group);
+                    continue;
+                }
                 Record::Frames(frames) => {
                     stacks.push(frames);
                     continue;
@@ -142,6 +151,8 @@ impl<R: BufRead> Lines<R> {
                 let frames = frames.ok_or_else(|| self.damaged("a thread's frames are missing"))?;
                 thread.stack.frames.clone_from(frames);
             }
+            restore_groups(&mut rank, &left_out, &shared_groups)
+                .ok_or_else(|| self.damaged("a group is missing"))?;
             stacks_in_use = stacks.len();
             trim(&mut rank);
             ranks.push(rank);
@@ -181,6 +192,15 @@ impl<R: BufRead> Lines<R> {
             cause: cause.to_string(),
         }
     }
+}
+
+fn restore_groups(rank: &mut Rank, left_out: &[(u32, u32)], shared: &[Group]) -> Option<()> {
+    let mut places = groups(rank).zip(0..);
+    for &(place, number) in left_out {
+        let (group, _) = places.find(|(_, at)| *at == place)?;
+        *group = shared.get(number as usize)?.clone();
+    }
+    Some(())
 }
 
 /// Parsing leaves room to spare in each short list, which adds up to much of a large job's memory.

@@ -7,7 +7,8 @@ use flate2::write::GzEncoder;
 use rustc_hash::FxHashMap;
 
 use super::Snapshot;
-use super::format::{Record, VERSION, threads};
+use super::format::{Record, VERSION, groups, threads};
+use crate::group_numbers::{GroupNumbers, is_irregular};
 
 impl Snapshot {
     /// Writes it in the form that [`Snapshot::read`] reads.
@@ -20,6 +21,7 @@ impl Snapshot {
         put(Record::MpiscopeSnapshot(VERSION))?;
         put(Record::Job(self.job.clone()))?;
         let mut numbers = FxHashMap::default();
+        let (mut group_numbers, mut groups_written) = (GroupNumbers::default(), 0);
         for mut observed in self.ranks.iter().cloned() {
             let mut frames = Vec::new();
             for thread in threads(&mut observed) {
@@ -31,7 +33,23 @@ impl Snapshot {
                 }
                 frames.push(number);
             }
-            put(Record::Rank { frames, observed })?;
+            let mut left_out = Vec::new();
+            for (group, place) in groups(&mut observed)
+                .zip(0..)
+                .filter(|it| is_irregular(it.0))
+            {
+                let (number, group) = (group_numbers.of(group), std::mem::take(group));
+                if number == groups_written {
+                    put(Record::Group(group))?;
+                    groups_written += 1;
+                }
+                left_out.push((place, number));
+            }
+            put(Record::Rank {
+                frames,
+                groups: left_out,
+                observed,
+            })?;
         }
         put(Record::End(self.ranks.len() as u32))?;
         output.into_inner()?.finish()?.flush()

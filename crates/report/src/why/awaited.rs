@@ -41,8 +41,15 @@ impl<'s> Awaited<'s> {
     /// `None` if that cannot be known.
     pub fn by<'a>(scene: &'s Scene<'a>, standing: &'s Standing<'a>) -> Option<Self> {
         let mut awaited = Self::default();
-        for need in standing.needs() {
-            awaited.add(scene, need)?;
+        for wait in &standing.waits {
+            // A mark is a fact, and narrows the list. A register's hint does not.
+            let needs: Vec<_> = match wait.mode {
+                Mode::Any => wait.likely().collect(),
+                Mode::All | Mode::Ambiguous => wait.needs.iter().collect(),
+            };
+            needs
+                .into_iter()
+                .try_for_each(|need| awaited.add(scene, need))?;
         }
         awaited.peers.sort_unstable();
         awaited.peers.dedup();

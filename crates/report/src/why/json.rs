@@ -42,6 +42,10 @@ struct Entry<'r> {
     /// Set if each of the ranks waits for those at these distances, and not for the same ones.
     #[serde(skip_serializing_if = "Option::is_none")]
     waits_for_offsets: Option<Vec<i64>>,
+    /// In a large job, a wildcard's senders or a collective's absent members, if `waits_for` has
+    /// other peers too. Listing them for every rank would grow with the square of the job.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    waits_for_groups: Vec<String>,
     needs: &'static str,
 }
 
@@ -114,6 +118,7 @@ impl<'r, 'a> Why<'r, 'a> {
 
     fn entry(&self, ranks: RankSet, offsets: Option<Vec<i64>>) -> Entry<'r> {
         let (rank, several) = (ranks.first().unwrap_or(WorldRank(0)), ranks.len() > 1);
+        let is_large = offsets.is_some();
         let entry = Entry {
             rank: rank.0,
             ranks: several.then_some(ranks),
@@ -125,12 +130,18 @@ impl<'r, 'a> Why<'r, 'a> {
         let Some(standing) = self.scene().standing(rank) else {
             return entry;
         };
-        let awaited = Awaited::by(self.scene(), standing);
+        let mut awaited = Awaited::by(self.scene(), standing);
         let site = standing.site();
         let (file, line) = site.and_then(|site| site.line()).unzip();
+        let apart = (awaited.as_mut()).filter(|it| is_large && !it.peers.is_empty());
+        let groups = apart
+            .into_iter()
+            .flat_map(|it| std::mem::take(&mut it.sets));
+        let waits_for_groups = groups.map(|set| set.0.brief()).collect();
         let peers = |awaited: &Awaited| awaited.ranks((!several).then_some(rank)).iter().collect();
         Entry {
             state: state(standing),
+            waits_for_groups,
             call: standing.call(),
             function: site.and_then(|site| site.function),
             file,

@@ -7,6 +7,7 @@ use crate::describe::{Site, is_send};
 use crate::diagnosis::standing::{Standing, State, library_call, site};
 use crate::diagnosis::waits::Mode;
 use crate::diagnosis::{Evidence, Verdict};
+use crate::snapshot::latest;
 use crate::text::{Line, Style, Table, Text, count, duration, shortened};
 
 const MOST_FINDINGS: usize = 3;
@@ -195,6 +196,13 @@ impl<'r, 'a> Why<'r, 'a> {
             let details = leads.zip(self.details(variant));
             lines.extend(details.map(|(lead, line)| Style::Ranks.of(lead) + line));
         }
+        let snapshot = self.scene().snapshot();
+        let look = (snapshot.index_of(first.rank)).and_then(|at| latest(&snapshot.ranks()[at]));
+        let mut threads = look.into_iter().flat_map(|look| &look.threads);
+        let parked = threads.find(|it| it.parked && !it.stack.helper && it.stack.call.is_none());
+        if let Some(site) = parked.and_then(site).filter(|_| row.is_deadlocked) {
+            lines.push(format!("another thread sleeps with no timeout {}", within(site)).into());
+        }
         if let State::OtherThread(thread) = first.state {
             let place = site(thread).map_or(String::new(), |site| format!(" {}", within(site)));
             lines.push(Style::Doubt.of("another thread runs") + place);
@@ -269,7 +277,7 @@ fn heading(wait: &Listed) -> Option<String> {
     match wait.mode {
         _ if total == 1 => None,
         Mode::All => Some(format!("needs all {total} of:")),
-        Mode::Any => Some(format!("needs any of {total}:")),
+        Mode::Any => Some(format!("needs any of {}:", wait.likely)),
         Mode::Ambiguous if wait.likely < total => {
             Some(format!("needs one of {total} pending requests, probably:"))
         }

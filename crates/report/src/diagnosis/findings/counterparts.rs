@@ -140,8 +140,9 @@ impl<'a> NearMiss<'a> {
                 "Send and receive on the same communicator. A duplicate is a different one.",
             ),
             Difference::Source => (
-                format!("{expectation}, but that message came from rank {sender}"),
-                "Check the source of the receive, which is a rank in its own communicator.",
+                format!("{expectation}, but the only such message came from rank {sender}"),
+                "Check the source of the receive, which is a rank in its own communicator. If \
+                 that is right, see why the awaited rank has not sent.",
             ),
         };
         Finding {

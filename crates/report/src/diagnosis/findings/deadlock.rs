@@ -81,13 +81,18 @@ impl<'s, 'a> Inquiry<'s, 'a> {
     ) -> (Vec<Stuck<'s, 'a>>, bool) {
         let (mut unexplained, mut missed) = (Vec::new(), false);
         for &stuck in operations {
-            // In a ring, a message from someone else may well be meant for a later receive.
-            let is_weak = |miss: &NearMiss| is_ring && miss.difference == Difference::Source;
-            let counts = |miss: &NearMiss| !is_weak(miss) || knot.ranks.contains(miss.sender());
+            // A message from someone else may well be meant for a later receive.
+            let is_weak = |miss: &NearMiss| miss.difference == Difference::Source;
+            let counts =
+                |miss: &NearMiss| !is_weak(miss) || !is_ring || knot.ranks.contains(miss.sender());
             if let Some(miss) = self.near_miss(stuck).filter(counts) {
                 self.report_miss(&miss);
-                missed |= !is_weak(&miss);
-            } else if !self.report_unstarted(stuck) {
+                if !is_weak(&miss) {
+                    missed = true;
+                    continue;
+                }
+            }
+            if !self.report_unstarted(stuck) {
                 unexplained.push(stuck);
             }
         }

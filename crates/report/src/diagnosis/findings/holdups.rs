@@ -9,14 +9,22 @@ use rustc_hash::FxHashSet;
 use super::{Finding, Kind, arranged, subject};
 use crate::describe::Site;
 use crate::diagnosis::Scene;
-use crate::diagnosis::needs::Supplier;
+use crate::diagnosis::needs::{Need, Supplier};
 use crate::diagnosis::standing::{Standing, State, library_call, site};
 use crate::diagnosis::waits::Wait;
 use crate::{RankSet, alike};
 
 /// Names the ranks that others wait for and that can still act, and any that are stopped.
 pub fn of_holdup(scene: &Scene) -> Vec<Finding> {
-    let awaited = awaited(scene);
+    let waits = || (scene.standings.iter().filter(|s| is_waiting(s))).flat_map(|s| &s.waits);
+    let findings = among(scene, &awaited(scene, waits().flat_map(Wait::likely)));
+    if !findings.is_empty() {
+        return findings;
+    }
+    among(scene, &awaited(scene, waits().flat_map(|wait| &wait.needs)))
+}
+
+fn among(scene: &Scene, awaited: &RankSet) -> Vec<Finding> {
     let mut culprits = scene.ranks(|standing| match standing.state {
         State::Stopped => true,
         State::Outside | State::Polling => awaited.contains(standing.rank),
@@ -48,15 +56,11 @@ fn is_waiting(standing: &Standing) -> bool {
     )
 }
 
-/// Every rank that some waiting rank waits for.
-fn awaited(scene: &Scene) -> RankSet {
+/// Every rank that could meet these needs, or that is late for `MPI_Init` or `MPI_Finalize`.
+fn awaited<'s, 'a: 's>(scene: &Scene<'a>, needs: impl Iterator<Item = &'s Need<'a>>) -> RankSet {
     let mut awaited = Vec::new();
     let (mut sets, mut parties) = (FxHashSet::default(), FxHashSet::default());
-    let waiting = scene
-        .standings
-        .iter()
-        .filter(|standing| is_waiting(standing));
-    for need in waiting.flat_map(|s| &s.waits).flat_map(Wait::likely) {
+    for need in needs {
         if let Some(party) = scene.parties.number(need).filter(|&n| parties.insert(n)) {
             awaited.extend(scene.parties.all[party].missing.iter());
         }
