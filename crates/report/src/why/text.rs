@@ -277,7 +277,8 @@ fn heading(wait: &Listed) -> Option<String> {
     match wait.mode {
         _ if total == 1 => None,
         Mode::All => Some(format!("needs all {total} of:")),
-        Mode::Any => Some(format!("needs any of {}:", wait.likely)),
+        Mode::Any if wait.likely < total => Some(format!("needs any of up to {total}, including:")),
+        Mode::Any => Some(format!("needs any of {total}:")),
         Mode::Ambiguous if wait.likely < total => {
             Some(format!("needs one of {total} pending requests, probably:"))
         }

@@ -106,7 +106,9 @@ impl<'a> Delay<'a> {
             State::OtherThread(thread) => Self::OtherThread(site(thread)),
             _ => Self::Outside(
                 standing.site().and_then(|site| site.function),
-                standing.call().or_else(|| library_call(standing.thread?)),
+                // In a callback of `MPI_Finalize`, MPI is the caller.
+                (standing.call().filter(|_| !standing.is_in_blocking_call()))
+                    .or_else(|| library_call(standing.thread?)),
             ),
         }
     }
