@@ -56,12 +56,14 @@ impl<'a> Handles<'a> {
             bytes,
         } = variable;
         let value = self.memory.copy("a handle", address, bytes);
+        // In a C++ object an integer handle is followed by padding.
+        let is_padded = self.are_ints() && kind != HandleKind::File && bytes.len() == 8;
         match (kind, fortran || self.are_ints()) {
             (HandleKind::Status, _) => match &self.source {
                 Source::OpenMpi(library) => Ok(library.status_in(address, bytes)),
                 Source::Recorder(_) => Err(Error::NotRecorded(kind.c_type())),
             },
-            (_, true) if bytes.len() == size_of::<i32>() => {
+            (_, true) if bytes.len() == size_of::<i32>() || is_padded => {
                 self.fortran_object(kind, value.get(Field::at(0)))
             }
             (_, false) if bytes.len() == self.memory.model.pointer_size => {
