@@ -288,7 +288,7 @@ fn hydras_nodes_are_found_or_named(cluster: &Cluster, mpi: Mpi) {
 }
 on_cluster!(hydras_nodes_are_found_or_named: debian_mpich);
 
-fn run_holds_and_watches_across_nodes(cluster: &Cluster, mpi: Mpi) {
+fn run_holds_watches_and_profiles_across_nodes(cluster: &Cluster, mpi: Mpi) {
     let mut gdb = cluster.command_for(mpi, "gdb");
     as_mpir_client(&mut gdb, &[]).args(Cluster::launcher(mpi));
     let table = acquire(gdb.arg(mpi.compile("whoami.c")), 4);
@@ -297,8 +297,24 @@ fn run_holds_and_watches_across_nodes(cluster: &Cluster, mpi: Mpi) {
         "{table:?}"
     );
     holds_and_watches(cluster, mpi, &Cluster::launcher(mpi));
+
+    let mut run = command(
+        cluster,
+        mpi,
+        &["run", "--profile", "--"],
+        &Cluster::launcher(mpi),
+    );
+    let summary = Finished::run(run.arg(mpi.compile("whoami.c"))).stderr;
+    let hosts = summary
+        .lines()
+        .filter_map(|row| row.split_whitespace().nth(1));
+    assert_eq!(
+        Vec::from_iter(hosts.filter(|it| ["n1", "n2"].contains(it))),
+        ["n1", "n1", "n2", "n2"],
+        "{summary}"
+    );
 }
-on_cluster!(run_holds_and_watches_across_nodes: openmpi_4_1_6, openmpi_5_0_11, debian_mpich);
+on_cluster!(run_holds_watches_and_profiles_across_nodes: openmpi_4_1_6, openmpi_5_0_11, debian_mpich);
 
 fn a_rank_that_ends_early_on_another_node_is_noticed(cluster: &Cluster, mpi: Mpi) {
     let mut run = command(cluster, mpi, &["run", "--"], &Cluster::launcher(mpi));

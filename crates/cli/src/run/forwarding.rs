@@ -9,6 +9,8 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use mpiscope_host::remote::LauncherKind;
+
 const PRELOAD: &str = "LD_PRELOAD";
 const SANITIZER_OPTIONS: &str = "ASAN_OPTIONS";
 /// Open MPI's list of variables for the ranks. Releases 3 and 4 refuse it together with `-x`.
@@ -19,14 +21,6 @@ const LIST_VARIABLE: &str = "OMPI_MCA_mca_base_env_list";
 pub struct Launch {
     words: Vec<OsString>,
     environment: BTreeMap<OsString, OsString>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Family {
-    /// Open MPI 3 and 4.
-    Orte,
-    Hydra,
-    Slurm,
 }
 
 impl Launch {
@@ -74,13 +68,16 @@ impl Launch {
         self.set(harvested, join([usual, &self.names(",")], ","));
 
         let mut programs = self.programs();
-        let launcher = programs.find_map(|(index, path)| Some((index, family(&path)?, path)));
+        let launcher = programs
+            .find_map(|(index, path)| Some((index, LauncherKind::of_program(&path)?, path)));
         drop(programs);
         match launcher {
-            Some((index, Family::Orte, path)) => self.forward_through_orte(index, &path, library),
-            Some((index, Family::Hydra, _)) => self.forward_through_hydra(index),
-            Some((index, Family::Slurm, _)) => self.forward_through_srun(index),
-            None => {}
+            Some((index, LauncherKind::Orterun, path)) => {
+                self.forward_through_orte(index, &path, library)
+            }
+            Some((index, LauncherKind::Hydra, _)) => self.forward_through_hydra(index),
+            Some((index, LauncherKind::Srun, _)) => self.forward_through_srun(index),
+            _ => {}
         }
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]).envs(self.environment);
@@ -246,15 +243,6 @@ impl Launch {
     /// The index of the word after the first `option` from `start` on.
     fn value_of(&self, start: usize, option: impl Fn(&OsStr) -> bool) -> Option<usize> {
         (start + 1..self.words.len()).find(|&index| option(&self.words[index - 1]))
-    }
-}
-
-fn family(launcher: &Path) -> Option<Family> {
-    match launcher.file_name()?.to_str()? {
-        "orterun" => Some(Family::Orte),
-        "mpiexec.hydra" => Some(Family::Hydra),
-        "srun" => Some(Family::Slurm),
-        _ => None,
     }
 }
 

@@ -288,6 +288,12 @@ pub fn hydra_id(arguments: &[String]) -> Option<String> {
     ))
 }
 
+/// How long ago a process began.
+pub fn age(process: Proc) -> Option<std::time::Duration> {
+    let seconds = uptime()? - process.stat()?.started as f64 / TICKS_PER_SECOND;
+    std::time::Duration::try_from_secs_f64(seconds.max(0.0)).ok()
+}
+
 fn uptime() -> Option<f64> {
     let times = std::fs::read_to_string("/proc/uptime").ok()?;
     times.split(' ').next()?.parse().ok()

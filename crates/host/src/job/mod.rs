@@ -13,7 +13,7 @@ use crate::live::LiveRank;
 use crate::proc::Proc;
 use crate::{Core, Error};
 use census::Census;
-pub(crate) use census::hydra_id;
+pub(crate) use census::{age, hydra_id};
 pub(crate) use claim::Environment;
 pub use mpir::mpir_table;
 

@@ -2,39 +2,52 @@
 
 use std::path::Path;
 
-use super::{Hosts, RemoteShell, pmix};
+use super::{Hosts, RemoteShell};
 use crate::job::Environment;
 use crate::launch::family;
 use crate::proc::Proc;
 
 /// The programs that know where a job's ranks are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub enum LauncherKind {
     /// `mpiscope run`.
     Starter,
+    /// The `mpirun` of Open MPI 3 and 4.
     Orterun,
+    /// That of Open MPI 5.
     Prterun,
+    /// That of MPICH.
     Hydra,
+    /// Slurm's.
     Srun,
 }
 
-impl Kind {
-    pub fn of(process: Proc) -> Option<Self> {
-        let program = process.executable().ok()?;
+impl LauncherKind {
+    /// Which launcher this file is. Links to it must have been followed.
+    pub fn of_program(program: &Path) -> Option<Self> {
         match program.file_name()?.to_str()? {
-            "mpiscope" if process.arguments().get(1)? == "run" => Some(Self::Starter),
             "orterun" => Some(Self::Orterun),
+            "prte" | "prterun" | "ompi-prterun" => Some(Self::Prterun),
             "mpiexec.hydra" => Some(Self::Hydra),
             "srun" => Some(Self::Srun),
-            _ => pmix::is_prterun(&program).then_some(Self::Prterun),
+            _ => None,
         }
+    }
+
+    pub(super) fn of(process: Proc) -> Option<Self> {
+        let program = process.executable().ok()?;
+        if program.ends_with("mpiscope") {
+            return (process.arguments().get(1)? == "run").then_some(Self::Starter);
+        }
+        Self::of_program(&program)
     }
 }
 
 /// The launchers that are `root` or descend from it, outermost first.
-pub(super) fn launchers_under(root: Proc) -> Vec<(Proc, Kind)> {
+pub(super) fn launchers_under(root: Proc) -> Vec<(Proc, LauncherKind)> {
     let processes = family(|process, _| process == root).into_iter();
-    let launchers = processes.filter_map(|(process, _)| Some((process, Kind::of(process)?)));
+    let launchers =
+        processes.filter_map(|(process, _)| Some((process, LauncherKind::of(process)?)));
     launchers.collect()
 }
 
@@ -47,7 +60,7 @@ pub fn has_launcher(pid: u32) -> bool {
 pub fn own_launchers() -> Vec<u32> {
     let user = nix::unistd::geteuid().as_raw();
     let is_ours =
-        |process: Proc| Kind::of(process).is_some() && process.status("Uid") == Some(user);
+        |process: Proc| LauncherKind::of(process).is_some() && process.status("Uid") == Some(user);
     let members = family(|process, _| is_ours(process));
     let has_parent_among = |parent| members.iter().any(|(process, _)| *process == parent);
     let outermost = members

@@ -12,7 +12,7 @@ mod slurm;
 pub use engine::{Engine, RemoteShell};
 pub use fan_out::{FanOut, Silence, exit_when_abandoned};
 pub use hosts::{Host, Hosts, HostsError};
-pub use launchers::{has_launcher, own_launchers, remote_shell_of};
+pub use launchers::{LauncherKind, has_launcher, own_launchers, remote_shell_of};
 pub use plan::Plan;
 pub use pmix::{PMIX_SUBCOMMAND, print_pmix_table};
 pub use selector::Selector;

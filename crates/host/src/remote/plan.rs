@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use mpiscope_inspect::model::Process;
 
-use super::launchers::{Kind, given_hosts, hydra_job, launchers_under};
+use super::launchers::{LauncherKind, given_hosts, hydra_job, launchers_under};
 use super::selector::{local_ranks, slurm_job_of};
 use super::slurm::{self, Allocation};
 use super::{Hosts, Selector, SlurmError, SlurmName, pmix};
+use crate::job::Environment;
 use crate::proc::Proc;
 use crate::{Job, Launcher, mpir_table};
 
@@ -38,6 +39,10 @@ impl Plan {
     pub fn of_process(pid: Option<u32>, local: Option<&Job>, patience: Duration) -> Self {
         let mut plan = Self::default();
         let rank = local.and_then(|job| local_ranks(job).next());
+        let claim = rank.and_then(|rank| Environment(&rank.read("environ").ok()?).claim());
+        if claim.is_some_and(|claim| claim.size.is_some() && claim.size == claim.local_size) {
+            return plan;
+        }
         // Only a rank tells a job's name. Without one, that is made up.
         plan.selector.id = rank.and(local).map(|job| job.id.clone());
         let launcher = local.and_then(|job| Some(job.launcher.as_ref()?.pid));
@@ -45,13 +50,15 @@ impl Plan {
         let mut found = roots.map(launchers_under);
         let launchers = found.find(|found| !found.is_empty()).unwrap_or_default();
 
-        let outermost = launchers.iter().find(|(_, kind)| *kind != Kind::Starter);
+        let outermost = launchers
+            .iter()
+            .find(|(_, kind)| *kind != LauncherKind::Starter);
         plan.launcher = outermost.map(|(process, _)| Launcher {
             pid: process.0,
             name: process.name(),
         });
         for &(process, kind) in &launchers {
-            if kind == Kind::Hydra {
+            if kind == LauncherKind::Hydra {
                 let (id, hosts) = hydra_job(process);
                 plan.selector.id = plan.selector.id.or(id);
                 plan.hosts = hosts;
@@ -65,7 +72,9 @@ impl Plan {
             (plan.hosts, plan.doubt) = (hosts.collect(), None);
         }
 
-        let srun = launchers.iter().find(|(_, kind)| *kind == Kind::Srun);
+        let srun = launchers
+            .iter()
+            .find(|(_, kind)| *kind == LauncherKind::Srun);
         let step = || {
             plan.selector
                 .id
@@ -87,8 +96,8 @@ impl Plan {
         plan
     }
 
-    fn read_table(&mut self, launcher: Proc, kind: Kind, patience: Duration) {
-        if kind != Kind::Prterun {
+    fn read_table(&mut self, launcher: Proc, kind: LauncherKind, patience: Duration) {
+        if kind != LauncherKind::Prterun {
             self.table = mpir_table(launcher.0);
         } else {
             // Its job's name is no secret, and needs no connection.
@@ -101,7 +110,7 @@ impl Plan {
                 }
             }
         }
-        if self.table.is_empty() && matches!(kind, Kind::Orterun | Kind::Prterun) {
+        if self.table.is_empty() && matches!(kind, LauncherKind::Orterun | LauncherKind::Prterun) {
             self.hosts = given_hosts(launcher).unwrap_or_default();
         }
     }

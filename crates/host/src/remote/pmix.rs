@@ -16,14 +16,19 @@ use std::{ptr, slice};
 use libloading::Library;
 use mpiscope_inspect::model::Process;
 
-use crate::job::Environment;
+use super::LauncherKind;
+use crate::job::{Environment, age};
 use crate::proc::Proc;
 
 /// The hidden subcommand that calls [`print_pmix_table`].
 pub const PMIX_SUBCOMMAND: &str = "pmix-table";
 
+/// A launcher is left alone until it is this old: before, it has no table to give.
+const START_UP: Duration = Duration::from_secs(1);
+
 /// The table of a prterun's first job, by rank.
 pub(super) fn table(launcher: Proc, patience: Duration) -> Result<Vec<Process>, String> {
+    std::thread::sleep(START_UP.saturating_sub(age(launcher).unwrap_or(START_UP)));
     may_ask(launcher)?;
     let mut client = Command::new("/proc/self/exe");
     client.args([PMIX_SUBCOMMAND, &launcher.0.to_string()]);
@@ -67,11 +72,10 @@ pub(super) fn table(launcher: Proc, patience: Duration) -> Result<Vec<Process>, 
 }
 
 fn may_ask(launcher: Proc) -> Result<(), String> {
-    let program = launcher.executable().unwrap_or_default();
     let obstacle = if launcher.status("Uid") != Some(nix::unistd::geteuid().as_raw()) {
         // We would be running a library that its owner chose.
         "it belongs to another user"
-    } else if !is_prterun(&program) {
+    } else if LauncherKind::of(launcher) != Some(LauncherKind::Prterun) {
         "it is not prterun"
     } else if launcher.status("TracerPid") != Some(0) {
         "a debugger is attached to it"
@@ -84,12 +88,6 @@ fn may_ask(launcher: Proc) -> Result<(), String> {
         return Ok(());
     };
     Err(obstacle.into())
-}
-
-pub(super) fn is_prterun(program: &std::path::Path) -> bool {
-    ["prte", "prterun", "ompi-prterun"]
-        .iter()
-        .any(|name| program.ends_with(name))
 }
 
 /// The body of the client process: prints the table, or why there is none, as JSON.
