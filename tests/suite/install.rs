@@ -113,6 +113,19 @@ fn a_debugger_is_led_to_our_plugin(mpi: Mpi) {
         assert_eq!(contents(), stock);
     }
     assert!(!loads_ours(&plain));
+
+    let replace = || {
+        sandbox
+            .mpiscope(&["install", "--openmpi", &prefix])
+            .success()
+    };
+    replace();
+    shell(r#"echo newer >"$0/libompi_dbg_msgq.so""#).success();
+    replace();
+    assert!(
+        contents().contains(stock.split(' ').next().unwrap()),
+        "the first one was lost"
+    );
 }
 on_mpis!(a_debugger_is_led_to_our_plugin: debian_openmpi, openmpi_5_0_11);
 

@@ -175,6 +175,26 @@ fn fortran_and_python_are_held_until_the_signal(mpi: Mpi) {
 }
 on_mpis!(fortran_and_python_are_held_until_the_signal: debian_openmpi);
 
+fn killing_the_starter_leaves_no_rank_held(mpi: Mpi) {
+    let sandbox = Sandbox::new();
+    let script = format!(
+        "{} {}; exit",
+        mpi.launcher(1).join(" "),
+        mpi.compile("hello.c").display()
+    );
+    let mut run = sandbox.command(product("mpiscope"));
+    let mut job = Background::start(run.args(["run", "--hold", "--", "sh", "-c", &script]));
+    held_pids(&mut job);
+    sandbox.signal(job.pid(), "KILL");
+    wait_for(|| {
+        job.output()
+            .contains("hello from 0")
+            .then_some(())
+            .ok_or_else(|| job.output())
+    });
+}
+on_mpis!(killing_the_starter_leaves_no_rank_held: debian_mpich);
+
 /// Few test machines have Yama, so this watches for the call that satisfies it.
 fn only_a_rank_lets_its_owner_attach(mpi: Mpi) {
     let sandbox = Sandbox::new();

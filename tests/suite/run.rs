@@ -57,7 +57,7 @@ fn each_signal_reaches_the_launcher_once() {
     let mut job = Background::start(run.arg(signal_counter(&scratch)).process_group(0));
     let starter = job.lines("child of ", 1).remove(0);
     let mut sent = Vec::new();
-    for number in [libc::SIGINT, libc::SIGUSR1, libc::SIGHUP, libc::SIGTERM] {
+    for number in [libc::SIGINT, libc::SIGUSR1, libc::SIGRTMIN(), libc::SIGTERM] {
         // The witness is replaced after each signal to the group; a second one shows that it works.
         for target in [format!("-{starter}"), starter.clone(), starter.clone()] {
             signal(&target, &number.to_string());
@@ -72,6 +72,22 @@ fn each_signal_reaches_the_launcher_once() {
     sent.push(libc::SIGTERM.to_string());
     let heard = || Some(lines_after("signal ", &job.output())).filter(|it| it.len() == sent.len());
     wait_for(|| heard().ok_or_else(|| job.output()));
+}
+
+#[test]
+fn a_launcher_that_leaves_the_group_still_gets_its_signals() {
+    let scratch = TempDir::new().unwrap();
+    let mut run = shell(
+        &scratch,
+        "exec timeout 60 sh -c 'echo group $0; exec sleep 60' $PPID",
+    );
+    let mut job = Background::start(run.process_group(0));
+    signal(&format!("-{}", job.lines("group ", 1)[0]), "TERM");
+    let status = job.wait();
+    assert_eq!(
+        status.code().unwrap_or(128 + libc::SIGTERM),
+        128 + libc::SIGTERM
+    );
 }
 
 fn signal_counter(scratch: &TempDir) -> std::path::PathBuf {

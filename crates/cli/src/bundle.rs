@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use mpiscope_host::launch::fits_ld_preload;
@@ -39,8 +39,10 @@ pub fn preload_library(private: &Path) -> Result<PathBuf> {
         return beside_executable(PRELOAD_LIBRARY);
     }
     let executable = std::env::current_exe()?;
-    let installed = executable.ancestors().nth(2).map(|up| up.join("lib"));
-    if let Some(directory) = installed.filter(|it| fits_ld_preload(it) && is_installed(it)) {
+    let commands = executable.parent().filter(|it| it.ends_with("bin"));
+    let installed = commands.map(|it| it.with_file_name("lib"));
+    let owner = executable.metadata()?.uid();
+    if let Some(directory) = installed.filter(|it| fits_ld_preload(it) && is_installed(it, owner)) {
         return Ok(directory.join(PRELOAD_LIBRARY));
     }
     let directory = private.join(format!("lib-{}-{DIGEST}", env!("CARGO_PKG_VERSION")));
@@ -54,12 +56,20 @@ pub fn preload_library(private: &Path) -> Result<PathBuf> {
 }
 
 /// Whether `directory` holds this very build's libraries, and not an earlier installation's.
-fn is_installed(directory: &Path) -> bool {
-    EMBEDDED_LIBRARIES.iter().all(|&(name, content)| {
-        let path = directory.join(name);
-        let identical = || fs::read(&path).is_ok_and(|found| found == content);
-        has_size_of(&path, content) && (name != PRELOAD_LIBRARY || identical())
-    })
+/// Only the command's `owner` may be able to change them.
+fn is_installed(directory: &Path, owner: u32) -> bool {
+    let is_safe = |path: &Path| {
+        path.metadata()
+            .is_ok_and(|it| it.uid() == owner && it.mode() & 0o022 == 0)
+    };
+    is_safe(directory)
+        && EMBEDDED_LIBRARIES.iter().all(|&(name, content)| {
+            let path = directory.join(name);
+            let identical = || fs::read(&path).is_ok_and(|found| found == content);
+            is_safe(&path)
+                && has_size_of(&path, content)
+                && (name != PRELOAD_LIBRARY || identical())
+        })
 }
 
 fn has_size_of(path: &Path, content: &[u8]) -> bool {

@@ -133,6 +133,9 @@ impl Cluster {
                 "no answer within {}\nhelp: check the node, or allow more with --timeout",
                 duration(patience)
             ),
+            Silence::Skipped => {
+                "time ran out before its turn\nhelp: raise --fanout or --timeout".into()
+            }
             Silence::NoEngine(cause) => format!("{cause}\nhelp: name a remote shell with --rsh"),
             Silence::Failed {
                 status, last_words, ..

@@ -47,11 +47,7 @@ impl Plugin {
         let ours = bundle::library(bundle::QUEUES_PLUGIN)?;
         // An upgrade of Open MPI puts a newer original in place, which supersedes the one we kept.
         if self.path.exists() && !self.is_ours()? {
-            let keep = || match fs::remove_file(&self.original) {
-                Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-                _ => fs::hard_link(&self.path, &self.original),
-            };
-            keep().map_err(|error| self.failure(error))?;
+            self.keep().map_err(|error| self.failure(error))?;
         }
         bundle::write(&self.path, &ours)?;
         let mut outcome = format!("{} is now mpiscope's plugin.", self.path.display());
@@ -59,6 +55,18 @@ impl Plugin {
             outcome += &format!("\nOpen MPI's own is kept as {}.", self.original.display());
         }
         Ok(outcome)
+    }
+
+    /// An original that was kept before gets a number, so that none is ever lost.
+    fn keep(&self) -> io::Result<()> {
+        let mut numbered =
+            (1..).map(|number: u32| self.original.with_added_extension(number.to_string()));
+        if self.original.exists()
+            && let Some(free) = numbered.find(|path| !path.exists())
+        {
+            fs::rename(&self.original, free)?;
+        }
+        fs::hard_link(&self.path, &self.original)
     }
 
     pub fn restore(&self) -> Result<String> {

@@ -1,7 +1,7 @@
 //! Getting the preload library and its settings through a launcher to the ranks on every node.
 //!
 //! Each launcher has its own ways to pass variables on or keep them back. The user's choices stand,
-//! and ours are added to them.
+//! and ours are added to them. A program's own arguments are never touched.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -9,24 +9,75 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use mpiscope_host::remote::LauncherKind;
+use mpiscope_host::remote::{CommandLine, LauncherKind, RemoteShell, find_program};
 
 const PRELOAD: &str = "LD_PRELOAD";
 const SANITIZER_OPTIONS: &str = "ASAN_OPTIONS";
 /// Open MPI's list of variables for the ranks. Releases 3 and 4 refuse it together with `-x`.
 const LIST: &str = "mca_base_env_list";
 const LIST_VARIABLE: &str = "OMPI_MCA_mca_base_env_list";
+const SLURM_LISTS: [&str; 2] = ["SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV"];
+const MCA_OPTIONS: [&str; 4] = ["mca", "gmca", "omca", "prtemca"];
+
+/// Commands that run the rest of their command line.
+const WRAPPERS: &str = "env time timeout nice nohup stdbuf setsid taskset numactl ionice chrt";
 
 /// A command line and its environment.
 pub struct Launch {
     words: Vec<OsString>,
     environment: BTreeMap<OsString, OsString>,
+    /// What must lead these variables' values, wherever the user sets them.
+    leads: Vec<(&'static str, OsString)>,
+    launcher: Option<(LauncherKind, PathBuf)>,
+    line: CommandLine,
 }
 
 impl Launch {
     pub fn new(words: Vec<OsString>) -> Self {
-        let environment = std::env::vars_os().collect();
-        Self { words, environment }
+        Self::with_environment(words, std::env::vars_os().collect())
+    }
+
+    fn with_environment(words: Vec<OsString>, environment: BTreeMap<OsString, OsString>) -> Self {
+        let mut launch = Self {
+            words,
+            environment,
+            leads: Vec::new(),
+            launcher: None,
+            line: CommandLine::default(),
+        };
+        if let Some((index, path)) = launch.pass_wrappers()
+            && let Some(kind) = LauncherKind::of_program(&path)
+        {
+            launch.line = CommandLine::parse(&launch.words, index, |it| launch.find(it).is_some());
+            launch.launcher = Some((kind, path));
+        }
+        launch
+    }
+
+    /// Finds the first program that is no wrapper. What `env` would set on the way, and we add to,
+    /// is moved into the environment.
+    fn pass_wrappers(&mut self) -> Option<(usize, PathBuf)> {
+        let mut index = 0;
+        loop {
+            let word = self.words.get(index)?.clone();
+            let mut ours = [PRELOAD, SANITIZER_OPTIONS, LIST_VARIABLE]
+                .into_iter()
+                .chain(SLURM_LISTS);
+            let setting = ours.find_map(|name| Some((name, value_for(name, word.as_bytes())?)));
+            if let Some((name, value)) = setting.filter(|_| index > 0) {
+                self.set(name, OsStr::from_bytes(value));
+                self.words.remove(index);
+                continue;
+            }
+            let is_wrapper = WRAPPERS
+                .split(' ')
+                .any(|name| Path::new(&word).ends_with(name));
+            match self.find(&word) {
+                Some(path) if !is_wrapper => return Some((index, path)),
+                None if index == 0 => return None,
+                _ => index += 1,
+            }
+        }
     }
 
     /// Sets a variable. One whose name begins with `MPISCOPE_` reaches every rank.
@@ -39,44 +90,79 @@ impl Launch {
         (!value.is_empty()).then_some(value)
     }
 
-    /// The files that the words would name if they were commands, each with its word's index.
-    pub fn programs(&self) -> impl Iterator<Item = (usize, PathBuf)> {
+    fn find(&self, word: &OsStr) -> Option<PathBuf> {
         let search_path = self.get("PATH").unwrap_or_default();
-        let words = self.words.iter().enumerate();
-        words.filter_map(move |(index, word)| {
-            let mut places = std::env::split_paths(search_path).chain([PathBuf::new()]);
-            let found = match word.as_bytes() {
-                [b'-', ..] => None,
-                bytes if bytes.contains(&b'/') => Some(word.into()),
-                _ => places.find_map(|place| Some(place.join(word)).filter(|it| it.is_file())),
-            };
-            Some((index, found?.canonicalize().ok()?))
-        })
+        find_program(word, search_path, Path::new(""))?
+            .canonicalize()
+            .ok()
+    }
+
+    /// The programs that the ranks start as, or else the command itself.
+    pub fn programs(&self) -> Vec<PathBuf> {
+        let indices = if self.launcher.is_some() {
+            &self.line.programs[..]
+        } else {
+            &[0]
+        };
+        indices
+            .iter()
+            .filter_map(|&index| self.find(&self.words[index]))
+            .collect()
+    }
+
+    /// The remote shell that the launcher is told to use.
+    pub fn remote_shell(&self) -> Option<RemoteShell> {
+        let variables = [
+            "OMPI_MCA_plm_rsh_agent",
+            "PRTE_MCA_plm_ssh_agent",
+            "HYDRA_LAUNCHER_EXEC",
+        ];
+        let index = (self
+            .parameter("plm_rsh_agent")
+            .or(self.parameter("plm_ssh_agent")))
+        .or(self.value(&["launcher-exec", "bootstrap-exec"]));
+        let given = index.map(|index| &*self.words[index]);
+        let agents = given.or_else(|| variables.into_iter().find_map(|name| self.get(name)))?;
+        // Open MPI takes alternatives. Our own options for plain ssh keep it from asking questions.
+        let agent = agents.to_str()?.split(':').next()?.trim();
+        (agent != "ssh").then(|| agent.parse().ok())?
+    }
+
+    /// The index of the value of the first of these options.
+    fn value(&self, options: &[&str]) -> Option<usize> {
+        self.line.values(options).into_iter().flatten().next()
+    }
+
+    /// The index of the value of one of Open MPI's parameters.
+    fn parameter(&self, name: &str) -> Option<usize> {
+        let mut pairs = self.line.values(&MCA_OPTIONS).into_iter();
+        Some(
+            pairs
+                .find(|pair| pair.len() == 2 && self.words[pair.start] == name)?
+                .start
+                + 1,
+        )
     }
 
     /// The command that launches the job with `library` in each rank.
     pub fn into_command(mut self, library: &Path) -> Command {
-        let library = library.as_os_str();
-        self.prepend(PRELOAD, library, ":");
         // AddressSanitizer refuses to start behind any preloaded library.
-        self.prepend(SANITIZER_OPTIONS, "verify_asan_link_order=0".as_ref(), ":");
-        self.join_users_preloads(library);
+        let sanitizer = (SANITIZER_OPTIONS, "verify_asan_link_order=0".into());
+        self.leads = vec![(PRELOAD, library.into()), sanitizer];
+        for (name, lead) in self.leads.clone() {
+            self.set(name, join([&*lead].into_iter().chain(self.get(name)), ":"));
+        }
+        self.lead_users_values();
 
         // Open MPI 5 forwards what this names, also from within a script. Others ignore it.
         let harvested = "PMIX_MCA_pmdl_ompi_include_envars";
         let usual = self.get(harvested).unwrap_or("OMPI_*".as_ref());
-        self.set(harvested, join([usual, &self.names(",")], ","));
+        self.set(harvested, join([usual, &join(self.needed(), ",")], ","));
 
-        let mut programs = self.programs();
-        let launcher = programs
-            .find_map(|(index, path)| Some((index, LauncherKind::of_program(&path)?, path)));
-        drop(programs);
-        match launcher {
-            Some((index, LauncherKind::Orterun, path)) => {
-                self.forward_through_orte(index, &path, library)
-            }
-            Some((index, LauncherKind::Hydra, _)) => self.forward_through_hydra(index),
-            Some((index, LauncherKind::Srun, _)) => self.forward_through_srun(index),
+        match self.launcher.take() {
+            Some((LauncherKind::Orterun, path)) => self.forward_through_orte(&path),
+            Some((LauncherKind::Hydra, _)) => self.forward_through_hydra(),
+            Some((LauncherKind::Srun, _)) => self.forward_through_srun(),
             _ => {}
         }
         let mut command = Command::new(&self.words[0]);
@@ -84,51 +170,69 @@ impl Launch {
         command
     }
 
-    fn prepend(&mut self, name: &str, value: &OsStr, separator: &str) {
-        let joined = join([value].into_iter().chain(self.get(name)), separator);
-        self.set(name, joined);
-    }
-
     /// The variables that the ranks need, in order.
     fn needed(&self) -> Vec<OsString> {
-        let needed = self.environment.keys().filter(|name| {
-            *name == PRELOAD
-                || *name == SANITIZER_OPTIONS
+        let is_needed = |name: &&OsString| {
+            self.leads.iter().any(|(led, _)| name == led)
                 || name.as_bytes().starts_with(b"MPISCOPE_")
-        });
-        needed.cloned().collect()
+        };
+        self.environment.keys().filter(is_needed).cloned().collect()
     }
 
-    fn names(&self, separator: &str) -> OsString {
-        join(self.needed(), separator)
+    /// A list of `NAME=value` with our leads in it. With a zero `separator` it has one entry.
+    fn led(&self, list: &OsStr, separator: u8) -> OsString {
+        let lead = |entry: &[u8]| {
+            let led = self.leads.iter().find_map(|(name, lead)| {
+                Some(
+                    [
+                        name.as_bytes(),
+                        b"=",
+                        lead.as_bytes(),
+                        b":",
+                        value_for(name, entry)?,
+                    ]
+                    .concat(),
+                )
+            });
+            led.unwrap_or_else(|| entry.to_vec())
+        };
+        let entries = list.as_bytes().split(|&byte| byte == separator).map(lead);
+        OsString::from_vec(Vec::from_iter(entries).join(&separator))
     }
 
-    /// A value of `LD_PRELOAD` on the command line replaces the environment's, so it needs ours too.
-    fn join_users_preloads(&mut self, library: &OsStr) {
-        for index in 1..self.words.len() {
-            let (before, word) = (&self.words[..index], &self.words[index]);
-            self.words[index] = match before {
-                [.., option, name] if name == PRELOAD && is_option(option, &["env", "genv"]) => {
-                    join([library, word], ":")
-                }
-                [.., name] if name == LIST => with_preload(word, b';', library),
-                [.., option] if option == "--export" => with_preload(word, b',', library),
-                _ => match word.as_bytes().strip_prefix(b"--export=") {
-                    Some(list) => {
-                        let list = with_preload(OsStr::from_bytes(list), b',', library);
-                        join(["--export".as_ref(), &*list], "=")
+    /// A value on the command line replaces the environment's, so it needs our lead too.
+    fn lead_users_values(&mut self) {
+        let mut settings = Vec::new();
+        for values in self.line.values(&["x", "env", "genv"]) {
+            let led = |name: &OsString| self.leads.iter().find(|(led, _)| name == led);
+            match &self.words[values.clone()] {
+                [name, value] => {
+                    if let Some((_, lead)) = led(name) {
+                        self.words[values.start + 1] = join([lead, value], ":");
                     }
-                    None => with_preload(word, 0, library),
-                },
-            };
+                }
+                _ => settings.extend(values),
+            }
+        }
+        for &program in &self.line.programs {
+            let is_setting = |&index: &usize| self.words[index].as_bytes().contains(&b'=');
+            if Path::new(&self.words[program]).ends_with("env") {
+                settings.extend((program + 1..self.words.len()).take_while(is_setting));
+            }
+        }
+        for index in settings {
+            self.words[index] = self.led(&self.words[index], 0);
+        }
+        if let Some(index) = self.parameter(LIST) {
+            self.words[index] = self.led(&self.words[index], b';');
         }
         if let Some(list) = self.get(LIST_VARIABLE) {
-            self.set(LIST_VARIABLE, with_preload(list, b';', library));
+            self.set(LIST_VARIABLE, self.led(list, b';'));
         }
     }
 
-    fn forward_through_orte(&mut self, launcher: usize, path: &Path, library: &OsStr) {
-        let settings = self.open_mpi_settings(path);
+    fn forward_through_orte(&mut self, launcher: &Path) {
+        let settings = self.open_mpi_settings(launcher);
         let setting = |name: &str| {
             let mut values = settings.lines().filter_map(|line| {
                 let value = line.trim().strip_prefix(name)?.trim_start();
@@ -136,15 +240,15 @@ impl Launch {
             });
             values.next().map(OsString::from)
         };
-        // The list cannot pass on by name a value that holds an equals sign.
+        // A list cannot pass on by name a value that holds an equals sign.
         let entry = |name: OsString| match &self.environment[&name] {
             value if value.as_bytes().contains(&b'=') => join([&name, value], "="),
             _ => name,
         };
         let entries = join(self.needed().into_iter().map(entry), ";");
-        let in_files = || Some(with_preload(&setting(LIST)?, b';', library));
+        let in_files = || Some(self.led(&setting(LIST)?, b';'));
 
-        if let Some(index) = self.value_of(launcher, |word| word == LIST) {
+        if let Some(index) = self.parameter(LIST) {
             self.words[index] = join([&entries, &self.words[index]], ";");
         } else if let Some(list) = self
             .get(LIST_VARIABLE)
@@ -152,33 +256,29 @@ impl Launch {
             .or_else(in_files)
         {
             self.set(LIST_VARIABLE, join([entries, list], ";"));
+        } else if self.value(&["app"]).is_some() && self.value(&["tune"]).is_none() {
+            // A file of programs ignores the command line's `-x`, but not the list that `--tune` fills.
+            self.set("OMPI_MCA_mca_base_env_list_internal", entries);
         } else {
-            let exported = |name: OsString| match setting("-x LD_PRELOAD") {
-                Some(tuned) if name == PRELOAD => {
-                    with_preload(&join([name, tuned], "="), 0, library)
-                }
-                _ => name,
+            let exported = |name: OsString| match setting(&format!("-x {}", name.display())) {
+                Some(tuned) => self.led(&join([name, tuned], "="), 0),
+                None => name,
             };
-            let options = self.needed().into_iter().map(exported);
-            let options: Vec<_> = options.flat_map(|name| ["-x".into(), name]).collect();
-            // Each program of a job has its own options.
-            for index in (launcher..self.words.len()).rev() {
-                if index == launcher || self.words[index] == ":" {
-                    self.words.splice(index + 1..index + 1, options.clone());
-                }
+            let names = self.needed().into_iter().map(exported);
+            let options = Vec::from_iter(names.flat_map(|name| ["-x".into(), name]));
+            for &section in self.line.sections.iter().rev() {
+                self.words.splice(section..section, options.clone());
             }
         }
     }
 
     /// The text of Open MPI's files of settings, the strongest first.
     fn open_mpi_settings(&self, launcher: &Path) -> String {
-        let tuned = self.value_of(0, |word| is_option(word, &["tune"]));
-        let tuned = tuned.map(|index| self.words[index].to_string_lossy());
-        let mut files: Vec<PathBuf> = tuned
-            .iter()
-            .flat_map(|it| it.split(','))
-            .map(Into::into)
-            .collect();
+        let tuned = self
+            .value(&["tune"])
+            .map(|index| self.words[index].to_string_lossy());
+        let mut files =
+            Vec::from_iter(tuned.iter().flat_map(|it| it.split(',')).map(PathBuf::from));
         let home = self.get("HOME").map(Path::new);
         files.extend(home.map(|home| home.join(".openmpi/mca-params.conf")));
         files.push(match launcher.ancestors().nth(2) {
@@ -195,77 +295,125 @@ impl Launch {
     }
 
     /// Hydra forwards everything, unless it is told otherwise.
-    fn forward_through_hydra(&mut self, launcher: usize) {
-        let restricts = |word| is_option(word, &["genvnone", "genvlist", "envnone", "envlist"]);
-        if self.words[launcher..].iter().any(|word| restricts(word)) {
-            let is_given = |name: &OsString| {
-                let sets = |word: &OsString| {
-                    word.as_bytes().split(|&b| b == b'=').next() == Some(name.as_bytes())
-                };
-                (self.words.windows(2)).any(|pair| is_option(&pair[0], &["genv"]) && sets(&pair[1]))
-            };
-            let names = self.needed().into_iter().filter(|name| !is_given(name));
-            let options = names.flat_map(|name| {
-                [
-                    "-genv".into(),
-                    name.clone(),
-                    self.environment[&name].clone(),
-                ]
-            });
-            let options: Vec<OsString> = options.collect();
-            self.words.splice(launcher + 1..launcher + 1, options);
+    fn forward_through_hydra(&mut self) {
+        if self
+            .line
+            .values(&["genvnone", "genvlist", "envnone", "envlist"])
+            .is_empty()
+        {
+            return;
         }
+        let given = self
+            .line
+            .values(&["genv"])
+            .into_iter()
+            .filter_map(|it| self.words[it].first());
+        let given =
+            Vec::from_iter(given.filter_map(|it| it.as_bytes().split(|&byte| byte == b'=').next()));
+        let mut options = Vec::new();
+        for name in self
+            .needed()
+            .into_iter()
+            .filter(|it| !given.contains(&it.as_bytes()))
+        {
+            options.extend([
+                "-genv".into(),
+                name.clone(),
+                self.environment[&name].clone(),
+            ]);
+        }
+        let start = self.line.sections[0];
+        self.words.splice(start..start, options);
     }
 
     /// So does srun. Its option outranks its variables.
-    fn forward_through_srun(&mut self, launcher: usize) {
-        let names = self.names(",");
-        let extended = |list: &[u8]| match &*list.to_ascii_uppercase() {
-            b"NONE" => names.clone(),
-            [b'A', b'L', b'L'] | [b'A', b'L', b'L', b',', ..] => OsStr::from_bytes(list).into(),
-            _ => join([&names, OsStr::from_bytes(list)], ","),
-        };
-        for name in ["SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV"] {
+    fn forward_through_srun(&mut self) {
+        for name in SLURM_LISTS {
             if let Some(list) = self.get(name) {
-                self.set(name, extended(list.as_bytes()));
+                self.set(name, self.exported(list.as_bytes()));
             }
         }
-        for index in launcher + 1..self.words.len() {
+        for index in self.line.values(&["export"]).into_iter().flatten() {
             let word = self.words[index].as_bytes();
-            if let Some(list) = word.strip_prefix(b"--export=") {
-                self.words[index] = join(["--export".into(), extended(list)], "=");
-            } else if self.words[index - 1] == "--export" {
-                self.words[index] = extended(word);
-            }
+            self.words[index] = match value_for("--export", word) {
+                Some(list) => join(["--export".into(), self.exported(list)], "="),
+                None => self.exported(word),
+            };
         }
     }
 
-    /// The index of the word after the first `option` from `start` on.
-    fn value_of(&self, start: usize, option: impl Fn(&OsStr) -> bool) -> Option<usize> {
-        (start + 1..self.words.len()).find(|&index| option(&self.words[index - 1]))
+    /// A value for srun's `--export` that lets ours through.
+    fn exported(&self, list: &[u8]) -> OsString {
+        let (ours, theirs) = (
+            join(self.needed(), ","),
+            self.led(OsStr::from_bytes(list), b','),
+        );
+        match &*list.to_ascii_uppercase() {
+            b"NONE" | b"NIL" => ours,
+            b"ALL" | [b'A', b'L', b'L', b',', ..] => theirs,
+            _ => join([ours, theirs], ","),
+        }
     }
 }
 
-/// Launchers take their long options with one dash or two.
-fn is_option(word: &OsStr, names: &[&str]) -> bool {
-    let name = word.to_str().and_then(|word| word.strip_prefix('-'));
-    name.is_some_and(|name| names.contains(&name.trim_start_matches('-')))
-}
-
-/// A list of `NAME=value` in which `library` leads any value of `LD_PRELOAD`.
-fn with_preload(list: &OsStr, separator: u8, library: &OsStr) -> OsString {
-    let entries = list.as_bytes().split(|&byte| byte == separator);
-    let entries = entries.map(|entry| match entry.strip_prefix(b"LD_PRELOAD=") {
-        Some(theirs) => [b"LD_PRELOAD=", library.as_bytes(), b":", theirs].concat(),
-        None => entry.to_vec(),
-    });
-    OsString::from_vec(entries.collect::<Vec<_>>().join(&separator))
+/// The value in `NAME=value`, if that is its name.
+fn value_for<'a>(name: &str, setting: &'a [u8]) -> Option<&'a [u8]> {
+    setting.strip_prefix(name.as_bytes())?.strip_prefix(b"=")
 }
 
 fn join(parts: impl IntoIterator<Item: AsRef<OsStr>>, separator: &str) -> OsString {
-    let parts: Vec<_> = parts
-        .into_iter()
-        .map(|part| part.as_ref().to_owned())
-        .collect();
+    let parts = Vec::from_iter(parts.into_iter().map(|part| part.as_ref().to_owned()));
     parts.join(OsStr::new(separator))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    #[test]
+    fn only_the_launchers_own_options_change() {
+        let programs = tempfile::tempdir().unwrap();
+        for name in ["srun", "orterun", "env", "app", "script"] {
+            let file = std::fs::File::create(programs.path().join(name)).unwrap();
+            file.set_permissions(PermissionsExt::from_mode(0o755))
+                .unwrap();
+        }
+        let ours = "-x ASAN_OPTIONS -x LD_PRELOAD";
+        for (typed, expected) in [
+            (
+                "srun app --export a LD_PRELOAD=b",
+                "app --export a LD_PRELOAD=b",
+            ),
+            (
+                "srun --export=NIL app",
+                "--export=ASAN_OPTIONS,LD_PRELOAD app",
+            ),
+            (
+                "srun --export A=1 app",
+                "--export ASAN_OPTIONS,LD_PRELOAD,A=1 app",
+            ),
+            (
+                "srun --export=ALL,LD_PRELOAD=b app",
+                "--export=ALL,LD_PRELOAD=/us:b app",
+            ),
+            ("script orterun 4", "orterun 4"),
+            ("orterun app : app", &format!("{ours} app : {ours} app")),
+            (
+                "orterun -x ASAN_OPTIONS=a app",
+                &format!("{ours} -x ASAN_OPTIONS=verify_asan_link_order=0:a app"),
+            ),
+            (
+                "env OMPI_MCA_mca_base_env_list=A=1 orterun app",
+                "orterun app",
+            ),
+        ] {
+            let environment = [("PATH".into(), programs.path().into())].into();
+            let launch =
+                Launch::with_environment(typed.split(' ').map(Into::into).collect(), environment);
+            let command = launch.into_command(Path::new("/us"));
+            assert_eq!(join(command.get_args(), " "), expected);
+        }
+    }
 }

@@ -1,13 +1,14 @@
 //! `--hold`: showing the waiting ranks, and hearing the Enter that releases them.
 
 use std::fs::File;
-use std::io::{self, BufRead, IsTerminal, Write};
+use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
 use std::process::ChildStdin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
+use mpiscope_host::launch::PatientInput;
 use mpiscope_inspect::model::Process;
 use mpiscope_report::text::{Table, Text, count};
 
@@ -37,7 +38,11 @@ impl Hold {
     pub fn relay_input(&self, launcher: ChildStdin) {
         let hold = self.clone();
         std::thread::spawn(move || {
-            hold.relay(io::stdin().lock(), io::stdin().is_terminal(), launcher)
+            hold.relay(
+                BufReader::new(PatientInput),
+                io::stdin().is_terminal(),
+                launcher,
+            )
         });
     }
 

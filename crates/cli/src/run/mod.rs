@@ -14,7 +14,6 @@ use std::process::{ExitCode, Stdio};
 use std::time::Duration;
 
 use mpiscope_host::launch::{Launcher, RollCall, exit_as, private_directory, starter};
-use mpiscope_host::remote::remote_shell_of;
 use mpiscope_inspect::roll_call::{DIRECTORY_VARIABLE, Orders};
 use mpiscope_report::text::{Style, Text};
 
@@ -68,8 +67,8 @@ impl Args {
         let mut launch = Launch::new(self.command.clone());
         launch.set(DIRECTORY_VARIABLE, roll_call.directory());
         let figures = self.wishes.ask(&mut launch, &private);
-        let lookout = self.lookout();
-        let absentees = Absentees::new(launch.programs().map(|(_, path)| path).collect(), &lookout);
+        let lookout = self.lookout(&launch);
+        let absentees = Absentees::new(launch.programs(), &lookout);
         let mut command = launch.into_command(&library);
         if self.hold && Hold::can_hear_enter() {
             command.stdin(Stdio::piped());
@@ -105,13 +104,10 @@ impl Args {
         }
     }
 
-    fn lookout(&self) -> Lookout {
-        let words = Vec::from_iter(self.command.iter().map(|word| word.display().to_string()));
+    fn lookout(&self, launch: &Launch) -> Lookout {
         let mut access = self.access.clone();
         // What took the launcher to the nodes will take us there.
-        access.rsh = access
-            .rsh
-            .or_else(|| remote_shell_of(&words, |name| std::env::var(name).ok()));
+        access.rsh = access.rsh.or_else(|| launch.remote_shell());
         Lookout::new(&access)
     }
 

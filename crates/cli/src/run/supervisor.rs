@@ -186,7 +186,9 @@ impl Supervisor {
         let ranks = self.roll_call.ranks();
         match &self.duties.hold {
             Some(hold) if ranks.is_empty() => hold.release(),
-            Some(_) if worlds == 1 => output::tell(&hold::listing(ranks.iter())),
+            Some(hold) if worlds == 1 || !hold.is_released() => {
+                output::tell(&hold::listing(ranks.iter()))
+            }
             _ => {}
         }
     }

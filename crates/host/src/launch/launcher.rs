@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::resource::{Resource, setrlimit};
-use nix::sys::signal::{SigSet, Signal, kill, raise};
+use nix::sys::signal::{SigSet, Signal, raise};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpgid, getpgrp};
 
 use super::signals::Signals;
 use super::tree;
@@ -77,17 +77,18 @@ impl Launcher {
         let mut wakeup = Wakeup::Nothing;
         for caught in self.signals.take()? {
             match caught.signal {
-                Signal::SIGUSR1 if keep_user_signal => {
+                libc::SIGUSR1 if keep_user_signal => {
                     wakeup = Wakeup::UserSignal;
                     continue;
                 }
-                Signal::SIGTSTP => self.suspending = true,
-                Signal::SIGCONT => self.suspending = false,
+                libc::SIGTSTP => self.suspending = true,
+                libc::SIGCONT => self.suspending = false,
                 _ => {}
             }
-            if !caught.sent_to_group {
-                // A launcher that has changed its user refuses it, as it would have the sender.
-                let _ = kill(pid, caught.signal);
+            // Some commands, such as timeout(1), leave our group.
+            if !caught.sent_to_group || getpgid(Some(pid)) != Ok(getpgrp()) {
+                // SAFETY: it takes no pointer, and our child keeps its id until we reap it.
+                unsafe { libc::kill(pid.as_raw(), caught.signal) };
             }
         }
         let stopped = WaitPidFlag::WSTOPPED | WaitPidFlag::WNOHANG;

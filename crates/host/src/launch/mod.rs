@@ -16,4 +16,5 @@ pub use linkage::{is_static, lacks_library, plugin_path};
 pub use private_directory::{DirectoryError, fits_ld_preload, private_directory};
 pub use pulse::Pulse;
 pub use roll_call::{Abort, RollCall};
+pub use signals::PatientInput;
 pub(crate) use tree::family;

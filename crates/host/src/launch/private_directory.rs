@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use nix::sys::statvfs::{FsFlags, statvfs};
-use nix::unistd::{AccessFlags, access, geteuid};
+use nix::unistd::{AccessFlags, Group, User, access, geteuid};
 
 /// The environment variable with which a user chooses the directory.
 const CHOICE: &str = "MPISCOPE_DIR";
@@ -52,13 +52,18 @@ fn claim(candidate: &Path) -> io::Result<PathBuf> {
     let directory = candidate.canonicalize()?;
     // In a user namespace root's files have another owner, which `/` reveals.
     let trusted = [geteuid().as_raw(), Path::new("/").metadata()?.uid()];
-    for part in directory.ancestors() {
+    for part in Vec::from_iter(directory.ancestors()).into_iter().rev() {
         let metadata = part.metadata()?;
         let sticky_parent = part != directory && metadata.mode() & libc::S_ISVTX != 0;
-        let writable_by_others = metadata.mode() & 0o022 != 0 && !sticky_parent;
+        let by_group = metadata.mode() & 0o020 != 0 && !is_own_group(metadata.gid());
+        let writable_by_others = (by_group || metadata.mode() & 0o002 != 0) && !sticky_parent;
         if writable_by_others || !trusted.contains(&metadata.uid()) {
             let objection = format!("another user can change {}", part.display());
             return Err(io::Error::other(objection));
+        }
+        // Nobody else can get past this one.
+        if metadata.mode() & 0o011 == 0 {
+            break;
         }
     }
     access(&directory, AccessFlags::W_OK)?;
@@ -69,6 +74,13 @@ fn claim(candidate: &Path) -> io::Result<PathBuf> {
         return Err(io::Error::other("LD_PRELOAD cannot name such a path"));
     }
     Ok(directory)
+}
+
+/// Many systems give each user a group of that name, and make directories that it may write.
+fn is_own_group(gid: u32) -> bool {
+    let (user, group) = (User::from_uid(geteuid()), Group::from_gid(gid.into()));
+    matches!((user, group), (Ok(Some(user)), Ok(Some(group)))
+        if group.name == user.name && group.mem.iter().all(|member| *member == user.name))
 }
 
 /// Whether a path has nothing that the loader, or a launcher's list of variables, would act on.
@@ -94,11 +106,13 @@ mod tests {
         };
         assert!(claim_with(parent.path(), 0o755).is_ok());
         assert_eq!(candidate.metadata().unwrap().mode() & 0o777, 0o700);
-        for mode in [0o775, 0o757] {
+        for mode in [0o777, 0o757] {
             let objection = claim_with(parent.path(), mode).unwrap_err();
             assert!(objection.starts_with("another user can change"));
         }
         assert!(claim_with(parent.path(), 0o1777).is_ok());
+        claim_with(&parent.path().join("a"), 0o755).unwrap();
         assert!(claim_with(&candidate, 0o1777).is_err());
+        assert!(claim_with(parent.path(), 0o700).is_ok());
     }
 }

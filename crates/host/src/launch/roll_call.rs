@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use mpiscope_inspect::model::Process;
@@ -18,6 +20,8 @@ pub struct RollCall {
     /// Locked for as long as the job runs. It is closed first: NFS cannot remove an open file.
     orders: File,
     given: Orders,
+    /// Once ranks may be waiting, a shell that releases them if we are killed.
+    executor: Option<Child>,
     directory: TempDir,
     /// How much of each host's file has been read.
     consumed: HashMap<String, u64>,
@@ -64,6 +68,7 @@ impl RollCall {
         let mut roll_call = Self {
             orders: file,
             given: orders,
+            executor: None,
             directory,
             consumed: HashMap::new(),
             world: World::default(),
@@ -90,6 +95,17 @@ impl RollCall {
 
     fn write(&mut self, orders: Orders) -> io::Result<()> {
         self.given = orders;
+        if self.executor.is_none() {
+            let mut shell = Command::new("/bin/sh");
+            shell
+                .args(["-c", r#"read line; rm -rf "$0""#])
+                .arg(self.directory());
+            shell
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null());
+            self.executor = shell.process_group(0).spawn().ok();
+        }
         self.orders.write_all_at(&[orders.to_byte()], 0)?;
         // Other nodes see only what has reached the file server.
         self.orders.sync_data()
@@ -207,6 +223,12 @@ impl RollCall {
     /// The first abort since the last call.
     pub fn take_abort(&mut self) -> Option<Abort> {
         self.abort.take()
+    }
+}
+
+impl Drop for RollCall {
+    fn drop(&mut self) {
+        super::signals::dismiss(self.executor.take());
     }
 }
 

@@ -10,17 +10,17 @@ use nix::sys::signalfd::{SfdFlags, SignalFd};
 use crate::proc::Proc;
 
 /// What people and batch systems send to a launcher.
-const PASSED_ON: [Signal; 14] = {
+const PASSED_ON: [Signal; 17] = {
     use Signal::*;
     [
         SIGHUP, SIGINT, SIGQUIT, SIGABRT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCONT, SIGTSTP,
-        SIGURG, SIGXCPU, SIGVTALRM, SIGWINCH,
+        SIGURG, SIGXCPU, SIGVTALRM, SIGWINCH, SIGPROF, SIGPWR, SIGIO,
     ]
 };
 
 /// A signal that this process was sent.
 pub(super) struct Caught {
-    pub signal: Signal,
+    pub signal: libc::c_int,
     /// It went to our whole process group, so the launcher has it already.
     pub sent_to_group: bool,
 }
@@ -39,7 +39,14 @@ impl Signals {
     pub fn catch() -> io::Result<Self> {
         // SAFETY: this installs no handler. If the signal were ignored, exit statuses would be lost.
         unsafe { signal(Signal::SIGCHLD, SigHandler::SigDfl) }?;
-        let caught = SigSet::from_iter(PASSED_ON) | Signal::SIGCHLD;
+        let mut caught = *(SigSet::from_iter(PASSED_ON) | Signal::SIGCHLD).as_ref();
+        // SAFETY: the set is initialised, and these are valid signals that nix has no names for.
+        let caught = unsafe {
+            for number in libc::SIGRTMIN()..=libc::SIGRTMAX() {
+                libc::sigaddset(&mut caught, number);
+            }
+            SigSet::from_sigset_t_unchecked(caught)
+        };
         let flags = SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK;
         Ok(Self {
             original_mask: caught.thread_swap_mask(SigmaskHow::SIG_BLOCK)?,
@@ -61,9 +68,9 @@ impl Signals {
     pub fn take(&mut self) -> io::Result<Vec<Caught>> {
         let mut signals = Vec::new();
         while let Some(details) = self.descriptor.read_signal()? {
-            signals.push(Signal::try_from(details.ssi_signo.cast_signed())?);
+            signals.push(details.ssi_signo.cast_signed());
         }
-        signals.retain(|&signal| signal != Signal::SIGCHLD);
+        signals.retain(|&signal| signal != libc::SIGCHLD);
         if signals.is_empty() {
             return Ok(Vec::new());
         }
@@ -73,7 +80,7 @@ impl Signals {
         }
         let caught = signals.into_iter().map(|signal| Caught {
             signal,
-            sent_to_group: witnessed >> (signal as u32 - 1) & 1 != 0,
+            sent_to_group: witnessed >> (signal - 1) & 1 != 0,
         });
         Ok(caught.collect())
     }
@@ -97,9 +104,29 @@ impl Drop for Signals {
     }
 }
 
-fn dismiss(witness: Option<Child>) {
-    if let Some(mut witness) = witness {
-        let _ = witness.kill();
-        let _ = witness.wait();
+/// Ends and reaps a process that we kept standing by.
+pub(super) fn dismiss(bystander: Option<Child>) {
+    if let Some(mut bystander) = bystander {
+        let _ = bystander.kill();
+        let _ = bystander.wait();
+    }
+}
+
+/// Standard input that waits while we are in a terminal's background, and does not stop the job.
+pub struct PatientInput;
+
+impl io::Read for PatientInput {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        SigSet::from(Signal::SIGTTIN).thread_block()?;
+        loop {
+            // SAFETY: neither takes a pointer.
+            let (foreground, ours) = unsafe { (libc::tcgetpgrp(0), libc::getpgrp()) };
+            match nix::unistd::read(io::stdin(), buffer) {
+                Err(nix::Error::EIO) if foreground > 0 && foreground != ours => {
+                    std::thread::sleep(std::time::Duration::from_millis(200));
+                }
+                outcome => return Ok(outcome?),
+            }
+        }
     }
 }

@@ -21,6 +21,8 @@ const GRACE: Duration = Duration::from_millis(500);
 pub enum Silence {
     /// The deadline came first.
     Late,
+    /// The deadline came before its turn.
+    Skipped,
     /// The engine could not be started.
     NoEngine(String),
     /// The output was no answer.
@@ -63,28 +65,49 @@ impl FanOut<'_> {
         });
         let queue = Arc::new(Mutex::new(Vec::from_iter(commands).into_iter().enumerate()));
         let (sender, events) = mpsc::channel();
-        for _ in 0..self.width.min(visits.len()) {
-            let (queue, sender) = (Arc::clone(&queue), sender.clone());
-            // Not a scoped thread: something that an engine left behind may hold its pipe open.
-            std::thread::Builder::new().spawn(move || {
-                while let Some((index, command)) = queue.lock().ok().and_then(|mut it| it.next()) {
-                    visit(command, read, |outcome| drop(sender.send((index, outcome))));
-                }
-            })?;
-        }
-        drop(sender);
+        let hire = |sender: mpsc::Sender<_>| -> io::Result<()> {
+            for _ in 0..self.width.min(visits.len()) {
+                let (queue, sender) = (Arc::clone(&queue), sender.clone());
+                // Not a scoped thread: something that an engine left behind may hold its pipe open.
+                std::thread::Builder::new().spawn(move || {
+                    while let Some((index, command)) =
+                        queue.lock().ok().and_then(|mut it| it.next())
+                    {
+                        visit(command, read, |outcome| drop(sender.send((index, outcome))));
+                    }
+                })?;
+            }
+            Ok(())
+        };
+        hire(sender.clone())?;
+        // Nodes that hang would keep their places to the end, so at half time there are more.
+        let half_time = self.deadline - self.deadline.saturating_duration_since(Instant::now()) / 2;
+        let mut reserve = Some(sender);
 
         let mut outcomes = Vec::from_iter(visits.iter().map(|_| Err(Silence::Late)));
         let next =
             |until: Instant| events.recv_timeout(until.saturating_duration_since(Instant::now()));
-        for (index, outcome) in std::iter::from_fn(|| next(self.deadline).ok()).take(visits.len()) {
-            outcomes[index] = outcome;
-            progress();
+        let mut awaited = visits.len();
+        while awaited > 0 {
+            if let Ok((index, outcome)) = next(if reserve.is_some() {
+                half_time
+            } else {
+                self.deadline
+            }) {
+                outcomes[index] = outcome;
+                awaited -= 1;
+                progress();
+            } else if let Some(sender) = reserve.take() {
+                hire(sender)?;
+            } else {
+                break;
+            }
         }
-        queue
-            .lock()
-            .into_iter()
-            .for_each(|mut rest| rest.by_ref().for_each(drop));
+        drop(reserve);
+        if let Ok(mut rest) = queue.lock() {
+            rest.by_ref()
+                .for_each(|(index, _)| outcomes[index] = Err(Silence::Skipped));
+        }
         // The channel closes when every engine has ended.
         let settle = |until| while next(until).is_ok() {};
         settle(self.deadline.min(Instant::now() + GRACE));
@@ -189,4 +212,27 @@ pub fn exit_when_abandoned(patience: Duration) {
         // SAFETY: it has no preconditions. `exit` could wait for the lock on standard output.
         unsafe { libc::_exit(2) }
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hung_node_is_not_held_against_those_behind_it() {
+        let shell = "sh -c '[ $0 = good ] && echo here || exec sleep 60'"
+            .parse()
+            .unwrap();
+        let hosts = ["hung", "good", "hung", "good"].map(|name| name.parse().unwrap());
+        let fan_out = FanOut {
+            engine: &Engine::Shell(shell),
+            width: 1,
+            deadline: Instant::now() + Duration::from_secs(6),
+        };
+        let visits = Vec::from_iter(hosts.iter().map(|host| (host, Vec::new())));
+        let read: Reader<_> = |output| io::read_to_string(output).map_err(|it| it.to_string());
+        let (late, skipped) = (Err(Silence::Late), Err(Silence::Skipped));
+        let expected = [late.clone(), Ok("here\n".into()), late, skipped];
+        assert_eq!(fan_out.run(&visits, read, || ()).unwrap(), expected);
+    }
 }

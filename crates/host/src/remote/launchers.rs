@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{Hosts, RemoteShell};
+use super::command_line::HOST_LISTS;
+use super::{CommandLine, Hosts, find_program};
 use crate::job::Environment;
 use crate::launch::family;
 use crate::proc::Proc;
@@ -69,36 +70,6 @@ pub fn own_launchers() -> Vec<u32> {
     outermost.map(|(process, _)| process.0).collect()
 }
 
-/// The word after any of these options, which may begin with one dash or two.
-fn value_of<'a>(words: &'a [String], names: &[&str]) -> Option<&'a str> {
-    let is_named = |word: &String| names.contains(&word.trim_start_matches('-'));
-    let pair = words.windows(2).find(|pair| is_named(&pair[0]))?;
-    Some(&pair[1])
-}
-
-/// The remote shell that a launch was told to use, given its words and its environment.
-pub fn remote_shell_of(
-    words: &[String],
-    variable: impl Fn(&str) -> Option<String>,
-) -> Option<RemoteShell> {
-    let options = [
-        "plm_rsh_agent",
-        "plm_ssh_agent",
-        "launcher-exec",
-        "bootstrap-exec",
-    ];
-    let variables = [
-        "OMPI_MCA_plm_rsh_agent",
-        "PRTE_MCA_plm_ssh_agent",
-        "HYDRA_LAUNCHER_EXEC",
-    ];
-    let given = value_of(words, &options).map(str::to_owned);
-    let agents = given.or_else(|| variables.into_iter().find_map(variable))?;
-    // Open MPI takes alternatives. Our own options for plain ssh keep it from asking questions.
-    let agent = agents.split(':').next()?.trim();
-    (agent != "ssh").then(|| agent.parse().ok())?
-}
-
 /// The name and the hosts of a hydra job, whose launcher may be stripped of its MPIR table.
 pub(super) fn hydra_job(mpiexec: Proc) -> (Option<String>, Hosts) {
     const PROXY: &str = "hydra_pmi_proxy";
@@ -127,21 +98,24 @@ pub(super) fn hydra_job(mpiexec: Proc) -> (Option<String>, Hosts) {
 pub(super) fn given_hosts(launcher: Proc) -> Option<Hosts> {
     let words = launcher.arguments();
     let environment = launcher.read("environ").unwrap_or_default();
-    let is_list = |word: &String| ["H", "host", "hosts"].contains(&word.trim_start_matches('-'));
-    if let Some(option) = words.iter().position(is_list) {
-        // Hydra overwrites the commas and colons, so the list runs on to an option or the program.
-        let search_path = Environment(&environment).get("PATH").unwrap_or_default();
-        let is_program = |word: &str| {
-            let mut places = search_path.split(':').chain(["."]);
-            places.any(|place| launcher.path("cwd").join(place).join(word).is_file())
-        };
-        let parts = words[option + 1..].iter().map(String::as_str);
-        let parts = parts.take_while(|word| !word.starts_with('-') && !is_program(word));
-        let names = parts.filter(|word| word.parse::<u32>().is_err());
-        return Vec::from_iter(names).join(",").parse().ok();
+    let environment = Environment(&environment);
+    let (search_path, directory) = (
+        environment.get("PATH").unwrap_or_default(),
+        launcher.path("cwd"),
+    );
+    let is_program = |word: &_| find_program(word, search_path.as_ref(), &directory).is_some();
+    let line = CommandLine::parse(&words, 0, is_program);
+    // What follows an equals sign is the value of `--name=value`.
+    let values = |names: &[&str]| {
+        let indices = line.values(names).into_iter().flatten();
+        Vec::from_iter(indices.filter_map(|index| words[index].rsplit('=').next()))
+    };
+    let mut names = values(&HOST_LISTS);
+    names.retain(|name| name.parse::<u32>().is_err());
+    if !names.is_empty() {
+        return names.join(",").parse().ok();
     }
-    let file = value_of(&words, &["f", "hostfile", "machinefile"]);
-    let file = file.or(Environment(&environment).get("HYDRA_HOST_FILE"))?;
-    let path = launcher.path("cwd").join(file);
-    Path::is_file(&path).then(|| Hosts::from_file(&path).ok())?
+    let file = values(&["f", "hostfile", "machinefile"]).pop();
+    let path = directory.join(file.or(environment.get("HYDRA_HOST_FILE"))?);
+    path.is_file().then(|| Hosts::from_file(&path).ok())?
 }

@@ -1,5 +1,6 @@
 //! Reaching the other nodes of a job, through the engines that a site already runs.
 
+mod command_line;
 mod engine;
 mod fan_out;
 mod hosts;
@@ -9,10 +10,11 @@ mod pmix;
 mod selector;
 mod slurm;
 
+pub use command_line::{CommandLine, find_program};
 pub use engine::{Engine, RemoteShell};
 pub use fan_out::{FanOut, Silence, exit_when_abandoned};
 pub use hosts::{Host, Hosts, HostsError};
-pub use launchers::{LauncherKind, has_launcher, own_launchers, remote_shell_of};
+pub use launchers::{LauncherKind, has_launcher, own_launchers};
 pub use plan::Plan;
 pub use pmix::{PMIX_SUBCOMMAND, print_pmix_table};
 pub use selector::Selector;
