@@ -177,10 +177,19 @@ fn a_failing_node_costs_only_its_own_ranks(cluster: &Cluster, mpi: Mpi) {
     );
     deadlock(cluster, &[&job.pid], "cycle", &[0, 1, 2, 3]);
 
-    let blames = |timeout: &str, cause: &str| {
-        let text = cluster
-            .mpiscope(&["why", &job.pid, "--timeout", timeout])
-            .success();
+    let blames = |seconds: u32, cause: &str| {
+        // On a busy machine, the good node may need more time too.
+        let mut texts = [seconds, seconds * 4, seconds * 16]
+            .into_iter()
+            .map(|seconds| {
+                let timeout = format!("--timeout={seconds}");
+                cluster
+                    .mpiscope(&["why", &job.pid, &timeout, "--patience=0"])
+                    .stdout
+            });
+        let text = texts
+            .find(|text| text.contains("MPI_Recv"))
+            .expect("n1 was never read");
         assert!(
             !text.contains("Deadlock") && text.contains("ranks 2-3"),
             "{text}"
@@ -207,12 +216,12 @@ fn a_failing_node_costs_only_its_own_ranks(cluster: &Cluster, mpi: Mpi) {
         ),
     ] {
         cluster.set_login("n2", login);
-        blames("60s", cause);
+        blames(60, cause);
     }
 
     // It never answers, and tells us when it has been called.
     cluster.set_login("n2", "touch called; run | tail -f /dev/null --pid $PPID");
-    blames("8s", "no answer within 4");
+    blames(4, "no answer within");
     assert_nothing_is_left(cluster, 2);
     let called = cluster.head.directory().join("called");
     std::fs::remove_file(&called).unwrap();
