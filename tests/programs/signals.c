@@ -1,4 +1,4 @@
-/* Stands for a launcher: prints each signal that it gets, until its parent is gone. */
+/* Stands for a launcher: prints each signal that it gets, until SIGTERM comes after its parent is gone. */
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -13,7 +13,9 @@ int main(void)
     sigprocmask(SIG_BLOCK, &all, NULL);
     setlinebuf(stdout);
     printf("child of %d\n", parent);
-    while (getppid() == parent && sigwait(&all, &number) == 0)
+    do {
+        sigwait(&all, &number);
         printf("signal %d\n", number);
+    } while (number != SIGTERM || getppid() == parent);
     return 0;
 }

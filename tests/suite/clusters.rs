@@ -225,8 +225,9 @@ fn a_failing_node_costs_only_its_own_ranks(cluster: &Cluster, mpi: Mpi) {
     assert_nothing_is_left(cluster, 2);
     let called = cluster.head.directory().join("called");
     std::fs::remove_file(&called).unwrap();
-    let mut interrupted =
-        Background::start(cluster.command(product("mpiscope")).args(["why", &job.pid]));
+    let mut why = cluster.command("env");
+    why.arg("--default-signal=INT").arg(product("mpiscope"));
+    let mut interrupted = Background::start(why.args(["why", &job.pid]));
     wait_for(|| called.metadata().map_err(|error| error.to_string()));
     cluster.head.signal(interrupted.pid(), "INT");
     assert_eq!(interrupted.wait().signal(), Some(libc::SIGINT));
@@ -240,10 +241,7 @@ fn a_failing_node_costs_only_its_own_ranks(cluster: &Cluster, mpi: Mpi) {
             .args(["route", "add", "unreachable", "10.77.0.12"]),
     )
     .success();
-    blames(
-        "60s",
-        "mpiscope did not start there: ssh: connect to host n2",
-    );
+    blames(60, "mpiscope did not start there: ssh: connect to host n2");
 }
 on_cluster!(a_failing_node_costs_only_its_own_ranks: openmpi_4_1_6);
 
@@ -323,7 +321,13 @@ fn run_holds_watches_and_profiles_across_nodes(cluster: &Cluster, mpi: Mpi) {
         "{summary}"
     );
 }
-on_cluster!(run_holds_watches_and_profiles_across_nodes: openmpi_4_1_6, openmpi_5_0_11, debian_mpich);
+on_cluster!(run_holds_watches_and_profiles_across_nodes: openmpi_4_1_6, openmpi_5_0_11);
+
+/// No job here reaches MPI_Finalize, in which Debian's MPICH can hang over TCP.
+fn run_holds_and_watches_under_hydra(cluster: &Cluster, mpi: Mpi) {
+    holds_and_watches(cluster, mpi, &Cluster::launcher(mpi));
+}
+on_cluster!(run_holds_and_watches_under_hydra: debian_mpich);
 
 fn a_rank_that_ends_early_on_another_node_is_noticed(cluster: &Cluster, mpi: Mpi) {
     let mut run = command(cluster, mpi, &["run", "--"], &Cluster::launcher(mpi));

@@ -45,11 +45,14 @@ impl Launch {
             launcher: None,
             line: CommandLine::default(),
         };
-        if let Some((index, path)) = launch.pass_wrappers()
-            && let Some(kind) = LauncherKind::of_program(&path)
-        {
-            launch.line = CommandLine::parse(&launch.words, index, |it| launch.find(it).is_some());
-            launch.launcher = Some((kind, path));
+        if let Some((index, path)) = launch.pass_wrappers() {
+            let kind = LauncherKind::of_program(&path);
+            // Open MPI 5's mpirun is a program of its own, which then becomes prterun.
+            if kind.is_some() || path.ends_with("mpirun") || path.ends_with("mpiexec") {
+                launch.line =
+                    CommandLine::parse(&launch.words, index, |it| launch.find(it).is_some());
+            }
+            launch.launcher = kind.map(|kind| (kind, path));
         }
         launch
     }
@@ -99,7 +102,7 @@ impl Launch {
 
     /// The programs that the ranks start as, or else the command itself.
     pub fn programs(&self) -> Vec<PathBuf> {
-        let indices = if self.launcher.is_some() {
+        let indices = if !self.line.programs.is_empty() {
             &self.line.programs[..]
         } else {
             &[0]
