@@ -150,6 +150,24 @@ impl Proc {
         labelled(&self.text("status")?, key)
     }
 
+    /// Whether it catches a signal that timers, children or its own I/O raise, with nobody's help.
+    /// The handler could wake a sleeping thread, through `sem_post`.
+    pub fn handles_its_own_events(self) -> bool {
+        let caught = self.status::<String>("SigCgt");
+        let caught = caught.and_then(|mask| u64::from_str_radix(&mask, 16).ok());
+        let events = [
+            libc::SIGALRM,
+            libc::SIGVTALRM,
+            libc::SIGPROF,
+            libc::SIGIO,
+            libc::SIGCHLD,
+        ];
+        let mut events = events
+            .into_iter()
+            .chain(libc::SIGRTMIN()..=libc::SIGRTMAX());
+        caught.is_none_or(|caught| events.any(|signal| caught >> (signal - 1) & 1 == 1))
+    }
+
     pub fn executable(self) -> io::Result<PathBuf> {
         let path = self.path("exe").read_link()?;
         Ok(undeleted(path.as_os_str().as_bytes()))

@@ -4,6 +4,8 @@
 #include "scene.h"
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
+#include <signal.h>
 
 static void check(int holds)
 {
@@ -131,12 +133,29 @@ static void *send_late(void *number)
     return NULL;
 }
 
+static sem_t rung;
+
+static void ring(int signal)
+{
+    (void)signal, sem_post(&rung);
+}
+
+static void *send_on_alarm(void *number)
+{
+    signal(SIGALRM, ring), alarm(1);
+    while (sem_wait(&rung)) {}
+    MPI_Send(number, 1, MPI_INT, 1, 0, WORLD);
+    return NULL;
+}
+
+static void *(*sender)(void *) = send_late;
+
 /* Both main threads receive first. */
 static void released_by_thread(int number)
 {
     pthread_t thread;
     if (rank == 0)
-        pthread_create(&thread, NULL, send_late, &number);
+        pthread_create(&thread, NULL, sender, &number);
     MPI_Recv(&value, 1, MPI_INT, left, 0, WORLD, IGNORE);
     check(value == number);
     if (rank == 0)
@@ -147,6 +166,13 @@ static void released_by_thread(int number)
 
 static void second_thread(void)
 {
+    repeat(released_by_thread, 1);
+}
+
+static void thread_woken_by_timer(void)
+{
+    sem_init(&rung, 0, 0);
+    sender = send_on_alarm;
     repeat(released_by_thread, 1);
 }
 
@@ -215,6 +241,7 @@ int main(int argc, char **argv)
         SCENE(slow_rank), SCENE(synchronous_sends), SCENE(large_transfer), SCENE(polling),
         SCENE(background_collective), SCENE(slow_reduction_operator),
         SCENE(short_lived_communicators), THREADED(second_thread, MPI_THREAD_MULTIPLE),
+        THREADED(thread_woken_by_timer, MPI_THREAD_MULTIPLE),
     };
     return play(argc, argv, scenes, sizeof scenes);
 }

@@ -89,6 +89,7 @@ pub const HEALTHY: &[(&str, usize)] = &[
     ("large_transfer", 2),
     ("polling", 2),
     ("second_thread", 2),
+    ("thread_woken_by_timer", 2),
     ("background_collective", 4),
     ("slow_reduction_operator", 3),
     ("short_lived_communicators", 3),

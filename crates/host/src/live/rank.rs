@@ -81,7 +81,9 @@ impl LiveRank {
             capture.look.stopped = stopped.was_stopped();
             if wanted.second_look {
                 capture.look.io_bytes = self.process.io_bytes();
+                let may_be_woken = self.process.handles_its_own_events();
                 for thread in &mut capture.look.threads {
+                    thread.parked &= !may_be_woken;
                     thread.usage = Proc(thread.id).usage();
                 }
             }
