@@ -141,9 +141,10 @@ impl Cluster {
     /// A command on the login node.
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = self.head.command(program);
-        command
-            .env("SLURM_CONF", self.slurm_conf())
-            .env_remove("SSH_AUTH_SOCK");
+        command.env_remove("SSH_AUTH_SOCK");
+        if self.slurm_conf().exists() {
+            command.env("SLURM_CONF", self.slurm_conf());
+        }
         command
     }
 

@@ -4,12 +4,19 @@ use std::fmt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::str::FromStr;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 use super::{Host, Hosts};
 
 /// The steps in which other launchers run their daemons. The launcher's own node has no such step.
 const DAEMON_STEPS: [&str; 3] = ["orted", "prted", "hydra_pmi_proxy"];
 const FINDING_THE_CLUSTER: [&str; 3] = ["SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_JWT"];
+/// Above Slurm's own limit for a message. Without its settings, it would retry for a minute.
+const PATIENCE: Duration = Duration::from_secs(15);
 /// The name of our own steps.
 const COLLECTOR_STEP: &str = "mpiscope";
 
@@ -190,10 +197,20 @@ pub(super) fn step_of(srun: u32) -> Result<SlurmName, SlurmError> {
 }
 
 fn ask(program: &'static str, options: &[&str]) -> Result<String, SlurmError> {
-    let output = without_defaults(program)
-        .args(options)
-        .stdin(Stdio::null())
-        .output();
+    let mut command = without_defaults(program);
+    command.args(options).stdin(Stdio::null());
+    let child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn();
+    let child = child.map_err(|error| SlurmError::Missing(program, error))?;
+    let (pid, (sender, answer)) = (Pid::from_raw(child.id() as i32), mpsc::channel());
+    std::thread::spawn(move || sender.send(child.wait_with_output()));
+    let Ok(output) = answer.recv_timeout(PATIENCE) else {
+        let _ = kill(pid, Signal::SIGKILL);
+        let silence = format!("no answer within {} s", PATIENCE.as_secs());
+        return Err(SlurmError::Refused(program, silence));
+    };
     let output = output.map_err(|error| SlurmError::Missing(program, error))?;
     if !output.status.success() {
         let complaint = String::from_utf8_lossy(&output.stderr);
