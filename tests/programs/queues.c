@@ -209,7 +209,8 @@ static void matched(void)
         MPI_Isend(expect(world, it), 1, strided, 1, 6, MPI_COMM_WORLD, &request);
         ready(), pause();
     }
-    it.status = "Matched", it.matched = envelope(world, 0, 6, 4 * LARGE * sizeof(double));
+    it.kind = "receive", it.status = "Matched";
+    it.matched = envelope(world, 0, 6, 4 * LARGE * sizeof(double));
     it.peer = MPI_ANY_SOURCE, it.waiter = AWAITED;
     request = irecv(world, it);
     fclose(fopen("posted", "w"));
@@ -323,7 +324,7 @@ static void many(int communicators, int requests)
         Comm c = all[tag / 2 % communicators];
         Expected it = {"synchronous send", .peer = c.next, .tag = tag, .count = 1};
         if (tag % 2) MPI_Issend(expect(c, it), 1, MPI_INT, c.next, tag, c.handle, &request), arrival(c, tag);
-        else irecv(c, it);
+        else irecv(c, (Expected){.peer = c.next, .tag = tag, .count = 1});
     }
 }
 
