@@ -59,7 +59,9 @@ impl Sandbox {
     /// A command that will run inside. Process ids that it sees or prints are the sandbox's own.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let pid = self.unshare.id();
-        let mut command = Command::new("nsenter");
+        // A shell makes what it starts in the background ignore these, and tests send them.
+        let mut command = Command::new("env");
+        command.args(["--default-signal=INT,QUIT", "nsenter"]);
         if !is_root() {
             command.args(["--user", "--preserve-credentials"]);
         }

@@ -225,8 +225,7 @@ fn a_failing_node_costs_only_its_own_ranks(cluster: &Cluster, mpi: Mpi) {
     assert_nothing_is_left(cluster, 2);
     let called = cluster.head.directory().join("called");
     std::fs::remove_file(&called).unwrap();
-    let mut why = cluster.command("env");
-    why.arg("--default-signal=INT").arg(product("mpiscope"));
+    let mut why = cluster.command(product("mpiscope"));
     let mut interrupted = Background::start(why.args(["why", &job.pid]));
     wait_for(|| called.metadata().map_err(|error| error.to_string()));
     cluster.head.signal(interrupted.pid(), "INT");

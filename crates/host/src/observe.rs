@@ -69,7 +69,14 @@ fn recognise_outlived_wrappers(job: &Job, observations: &mut [Observation]) {
             .is_some_and(|rank| rank.space().is_ok_and(|space| !space.has_mpi()))
     };
     for (index, (member, seen)) in job.members.iter().zip(observations).enumerate() {
-        if latest_state(seen).is_some_and(Result::is_err) && lacks_mpi(member) {
+        // Under `mpiscope run` a wrapper has a recorder too, which has seen no MPI_Init.
+        let is_blank = |state: &Result<MpiState, String>| {
+            matches!(
+                state.as_ref().map(|state| state.phase),
+                Err(_) | Ok(Phase::NotInitialized)
+            )
+        };
+        if latest_state(seen).is_some_and(is_blank) && lacks_mpi(member) {
             // The rank itself may have started since the job was found.
             let now = member
                 .live()

@@ -79,7 +79,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < 3; i++) pthread_join(threads[i], NULL);
 
     if (argc > 1 && strcmp(argv[1], "hang") == 0 && rank == 2) {
-        printf("hanging\n");
+        fputs("hanging\n", stdout);
         fflush(stdout);
         MPI_Recv(in, 1, MPI_INT, 0, 2, WORLD, MPI_STATUS_IGNORE); /* hung */
     }

@@ -21,7 +21,7 @@ static void repeat(void (*round)(int), int rounds_between_checks)
         stop = access("stop", F_OK) == 0;
         MPI_Allreduce(MPI_IN_PLACE, &stop, 1, MPI_INT, MPI_MAX, WORLD);
     }
-    printf("right\n");
+    printf("right on rank %d\n", rank); /* one write, where puts would make two */
 }
 
 /* The token goes once round the ring, and each rank adds one. */
