@@ -93,13 +93,12 @@ pub fn forward_with_status<const N: usize>(call: Call, room: &mut StatusRoom) ->
 /// Begins an update that knows the call's communicator and datatype. `None` if they are invalid.
 #[inline(always)]
 fn prepare(call: Call, at: Positions) -> Option<(Update, ScopeRef, Datatype)> {
-    known(call, at).or_else(
-        #[inline(always)]
-        || {
-            learn(call.handle(at.communicator), call.handle(at.buffer + 2))?;
-            known(call, at)
-        },
-    )
+    // `or_else` is not inlined here, which costs a quarter of the recorder's instructions.
+    if let found @ Some(_) = known(call, at) {
+        return found;
+    }
+    learn(call.handle(at.communicator), call.handle(at.buffer + 2))?;
+    known(call, at)
 }
 
 #[inline(always)]

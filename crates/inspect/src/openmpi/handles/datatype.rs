@@ -1,6 +1,6 @@
 //! Datatypes, and the arguments that they were built from.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Handles;
 use crate::Address;
@@ -106,6 +106,23 @@ impl Handles<'_> {
             attributes: self.attributes(record.get(layout.attributes))?,
             ..Object::new(record.address, Detail::Datatype(detail))
         })
+    }
+
+    /// Drops the predefined datatypes, which lie side by side and so cost only a few reads.
+    pub(super) fn retain_derived(&self, handles: &mut Vec<Address>) -> Result<()> {
+        let layouts = self.query.layouts;
+        let mut predefined = FxHashSet::default();
+        let whole = &layouts.datatype.whole;
+        self.query
+            .memory
+            .records(whole, handles.clone(), |record| {
+                if record.get(layouts.base_datatype.flags) & PREDEFINED != 0 {
+                    predefined.insert(record.address);
+                }
+                Ok(())
+            })?;
+        handles.retain(|handle| !predefined.contains(handle));
+        Ok(())
     }
 
     fn tree(&self, root: Address) -> Result<Vec<DatatypeNode>> {

@@ -59,8 +59,12 @@ impl Handles<'_> {
         let listed = self.listed(kind)?.into_iter().map(|(_, handle)| handle);
         let mut seen = FxHashSet::default();
         more.sort_unstable();
+        let mut handles: Vec<_> = listed.chain(more).filter(|&it| seen.insert(it)).collect();
+        if kind == HandleKind::Datatype {
+            self.retain_derived(&mut handles)?;
+        }
         let mut objects = Vec::new();
-        for handle in listed.chain(more).filter(|&handle| seen.insert(handle)) {
+        for handle in handles {
             objects.extend(self.object(kind, handle)?.filter(is_worth_listing));
         }
         Ok(objects)
