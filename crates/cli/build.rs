@@ -56,6 +56,8 @@ fn main() {
         "HEADERS",
         &files(&workspace.join("include"), "h"),
     );
+    let modules = files(&workspace.join("crates/handles/mpiscope_gdb"), "py");
+    embed(&mut code, "GDB_MODULES", &modules);
     fs::write(variable("OUT_DIR").join("bundle.rs"), code).unwrap();
 }
 

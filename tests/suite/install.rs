@@ -46,7 +46,7 @@ fn everything_is_written_out_and_can_be_written_again() {
     assert!(text("share/man/man1/mpiscope.1").contains(r"mpiscope\-run(1)"));
     assert!(text("share/man/man1/mpiscope-run.1").contains(r"\-\-hold"));
     assert!(text("share/bash-completion/completions/mpiscope").contains("--hold"));
-    assert!(text("share/mpiscope/mpiscope-gdb.py").contains("import gdb"));
+    assert!(text("share/mpiscope/mpiscope-gdb.py").contains("mpiscope_gdb"));
     assert!(text("share/zsh/site-functions/_mpiscope").starts_with("#compdef mpiscope"));
 }
 

@@ -19,6 +19,11 @@ pub const LIBRARIES: [&str; 3] = [QUEUES_PLUGIN, "libmpiscope_handles.so", PRELO
 /// It finds the plugins when installed in `share/mpiscope/`, with them in `lib/`.
 pub const GDB_SCRIPT: &[u8] = include_bytes!("../../handles/mpiscope-gdb.py");
 
+/// The name and content of each file of the package `mpiscope_gdb`, which lies beside that script.
+pub fn gdb_modules() -> &'static [(&'static str, &'static [u8])] {
+    GDB_MODULES
+}
+
 /// The name and content of each C header.
 pub fn headers() -> &'static [(&'static str, &'static [u8])] {
     HEADERS

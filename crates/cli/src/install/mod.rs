@@ -70,6 +70,9 @@ fn install(prefix: &Path, receipt: &mut Text) -> Result<()> {
         write(&format!("include/mpiscope/{name}"), content)?;
     }
     write("share/mpiscope/mpiscope-gdb.py", bundle::GDB_SCRIPT)?;
+    for (name, content) in bundle::gdb_modules() {
+        write(&format!("share/mpiscope/mpiscope_gdb/{name}"), content)?;
+    }
     let mut command = Cli::command().disable_help_subcommand(true);
     command.build();
     let subcommands = command.get_subcommands().filter(|it| !it.is_hide_set());
