@@ -1,14 +1,12 @@
 //! `mpiscope handles`.
 
-use std::process::ExitCode;
-
 use mpiscope_host::Wanted;
 use mpiscope_inspect::model::{HandleKind, HandleKinds};
 use mpiscope_report::handles::Handles;
 
 use crate::Result;
 use crate::job::JobArgs;
-use crate::output::{self, Format, Shown};
+use crate::output::{Format, Shown};
 
 /// Show every live MPI object, merged across the ranks that agree
 #[derive(clap::Args)]
@@ -38,13 +36,6 @@ impl Args {
         })?;
         let shown = self.shown.ranks(snapshot.job().size)?;
         let handles = Handles::of(&snapshot, &shown, kinds);
-        if let Some(failure) = handles.failure() {
-            return Err(failure.into());
-        }
-        match self.format {
-            Format::Text => output::text(&handles.text())?,
-            Format::Json => output::json(&handles)?,
-        }
-        Ok(ExitCode::SUCCESS)
+        self.format.show(&handles, Handles::failure, Handles::text)
     }
 }

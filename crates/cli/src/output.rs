@@ -1,6 +1,7 @@
 //! Results on standard output, and messages on standard error.
 
 use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
 
 use anstream::{AutoStream, ColorChoice};
 use mpiscope_report::RankSet;
@@ -37,6 +38,23 @@ impl Shown {
             Some(ranks) => Ok(ranks.clone()),
             None => Ok(RankSet::all()),
         }
+    }
+}
+
+impl Format {
+    /// Prints a report, unless it has a `failure`: a reason why it holds no answer at all.
+    pub fn show<R: Serialize>(
+        self,
+        report: &R,
+        failure: fn(&R) -> Option<String>,
+        as_text: fn(&R) -> Text,
+    ) -> Result {
+        match (failure(report), self) {
+            (Some(failure), _) => Err(failure.into()),
+            (None, Self::Text) => text(&as_text(report)),
+            (None, Self::Json) => json(report),
+        }?;
+        Ok(ExitCode::SUCCESS)
     }
 }
 

@@ -1,14 +1,12 @@
 //! `mpiscope queues`.
 
-use std::process::ExitCode;
-
 use mpiscope_host::Wanted;
 use mpiscope_report::queues::Queues;
 
 use crate::Result;
 use crate::dll::DllArgs;
 use crate::job::JobArgs;
-use crate::output::{self, Format, Shown};
+use crate::output::{Format, Shown};
 
 /// Show pending sends, posted receives and unexpected messages
 #[derive(clap::Args)]
@@ -39,13 +37,6 @@ impl Args {
         };
         let shown = self.shown.ranks(snapshot.job().size)?;
         let queues = Queues::of(&snapshot, &shown, self.all);
-        if let Some(failure) = queues.failure() {
-            return Err(failure.into());
-        }
-        match self.format {
-            Format::Text => output::text(&queues.text())?,
-            Format::Json => output::json(&queues)?,
-        }
-        Ok(ExitCode::SUCCESS)
+        self.format.show(&queues, Queues::failure, Queues::text)
     }
 }

@@ -1,13 +1,11 @@
 //! `mpiscope stacks`.
 
-use std::process::ExitCode;
-
 use mpiscope_host::Wanted;
 use mpiscope_report::stacks::Stacks;
 
 use crate::Result;
 use crate::job::JobArgs;
-use crate::output::{self, Format, Shown};
+use crate::output::{Format, Shown};
 
 /// Show all ranks' stacks, merged into one tree
 #[derive(clap::Args)]
@@ -32,13 +30,6 @@ impl Args {
         })?;
         let shown = self.shown.ranks(snapshot.job().size)?;
         let stacks = Stacks::of(&snapshot, &shown, self.all);
-        if let Some(failure) = stacks.failure() {
-            return Err(failure.into());
-        }
-        match self.format {
-            Format::Text => output::text(&stacks.text())?,
-            Format::Json => output::json(&stacks)?,
-        }
-        Ok(ExitCode::SUCCESS)
+        self.format.show(&stacks, Stacks::failure, Stacks::text)
     }
 }
