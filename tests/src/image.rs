@@ -53,6 +53,15 @@ impl Image {
         self.memory.insert(start, block);
     }
 
+    /// Each word that is not zero, with its address.
+    pub fn used_words(&self) -> Vec<(Address, u64)> {
+        let words = self.memory.iter().flat_map(|(start, block)| {
+            let addresses = (0..).step_by(8).map(|offset| start.offset(offset));
+            addresses.zip(block.as_chunks().0.iter().copied().map(u64::from_le_bytes))
+        });
+        words.filter(|&(_, word)| word != 0).collect()
+    }
+
     /// Reads the text form. Lines of other kinds are left to the caller.
     pub fn parse(text: &str) -> Self {
         let mut image = Self::new(DataModel::NATIVE);

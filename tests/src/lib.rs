@@ -3,6 +3,7 @@
 mod cluster;
 mod driver;
 mod fixture;
+pub mod fuzz;
 mod image;
 mod metered;
 mod mpi;

@@ -4,6 +4,7 @@
 
 mod bindings;
 mod clusters;
+mod fuzz;
 mod handles;
 mod harness;
 mod host;

@@ -119,20 +119,26 @@ fn mixed(mpi: Mpi) {
     let recorded = mpi
         .release
         .filter(|release| RECORDED_RELEASES.contains(release));
-    if let (Some(release), Some(_)) = (recorded, std::env::var_os("UPDATE")) {
-        let rank = &scene.ranks[1];
-        let image = rank.read(|target| {
-            let recorder = Recorder::new(target);
-            ask_plugin(&recorder)
-                .and(ask_plugin(&Metered::without_types(&recorder)))
-                .unwrap();
-            recorder.into_image()
-        });
-        let truth = rank.truth.clone();
-        Fixture { image, truth }.save(release);
+    if let Some(release) = recorded {
+        record_if_asked(&scene.ranks[1], release);
     }
 }
 on_mpis!(mixed: debian_openmpi, openmpi_3_1_4, openmpi_4_0_5, openmpi_4_1_6, openmpi_5_0_0, openmpi_5_0_11);
+
+fn record_if_asked(rank: &StagedRank, name: &str) {
+    if std::env::var_os("UPDATE").is_none() {
+        return;
+    }
+    let image = rank.read(|target| {
+        let recorder = Recorder::new(target);
+        ask_plugin(&recorder)
+            .and(ask_plugin(&Metered::without_types(&recorder)))
+            .unwrap();
+        recorder.into_image()
+    });
+    let truth = rank.truth.clone();
+    Fixture { image, truth }.save(name);
+}
 
 fn blocked(mpi: Mpi) {
     const BARRIER: usize = 5;
@@ -347,6 +353,7 @@ fn ucx_shows_what_is_unmatched(mpi: Mpi) {
     if is_old {
         return;
     }
+    record_if_asked(&scene.ranks[0], "5.0.11-ucx");
     let [receiver, sender] = [0, 1].map(|rank| scene.state(rank));
     let request = |queue: &Queue| {
         queue

@@ -1,6 +1,5 @@
 //! Recordings of real ranks, whole and damaged. They need no MPI to replay.
 
-use mpiscope_inspect::{Address, Target};
 use mpiscope_tests::{Fixture, Metered, RECORDED_RELEASES, ask_plugin, compare};
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -63,21 +62,14 @@ fn corrupt_memory_never_panics_or_runs_away() {
     for release in ["3.1.4", "5.0.11"] {
         let image = Fixture::load(release).image;
         // Most of a recording is unused slots, so aim at the words that hold something.
-        let mut words = Vec::new();
-        for (start, block) in &image.memory {
-            let used = block
-                .chunks_exact(8)
-                .enumerate()
-                .filter(|(_, word)| word != &[0; 8]);
-            words.extend(used.map(|(index, _)| start.offset(8 * index)));
-        }
+        let words = image.used_words();
         let value = prop_oneof![
             any::<u64>(),
             0..300_u64,
             (0..64).prop_map(|bit| 1_u64 << bit),
             (0..64).prop_map(|bit| u64::MAX >> bit),
-            any::<Index>().prop_map(|index| index.get(&words).0),
-            any::<Index>().prop_map(|index| word_at(&image, *index.get(&words))),
+            any::<Index>().prop_map(|index| index.get(&words).0.0),
+            any::<Index>().prop_map(|index| index.get(&words).1),
         ];
         let config = ProptestConfig {
             cases,
@@ -89,7 +81,7 @@ fn corrupt_memory_never_panics_or_runs_away() {
         let outcome = TestRunner::new(config).run(&damage, |damage| {
             let mut image = image.clone();
             for (index, value) in damage {
-                image.write(*index.get(&words), &value.to_le_bytes());
+                image.write(index.get(&words).0, &value.to_le_bytes());
             }
             let target = Metered::new(&image);
             if let Err(error) = ask_plugin(&target) {
@@ -103,10 +95,4 @@ fn corrupt_memory_never_panics_or_runs_away() {
         });
         outcome.unwrap();
     }
-}
-
-fn word_at(target: &dyn Target, address: Address) -> u64 {
-    let mut bytes = [0; 8];
-    target.read(address, &mut bytes).unwrap();
-    u64::from_le_bytes(bytes)
 }
