@@ -73,6 +73,14 @@ OWN_FRAME static void sleep_uninterruptibly(void)
     exit(0);
 }
 
+/* The rule for its caller's frame is DW_CFA_def_cfa_expression: a DW_OP_skip back to itself. */
+void rest_under_an_endless_rule(void);
+__asm__(".pushsection .text\n"
+        "rest_under_an_endless_rule: .cfi_startproc\n"
+        ".cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff\n"
+        "push %rax; call rest; .cfi_endproc\n"
+        ".popsection");
+
 int main(int argc, char **argv)
 {
     pthread_t thread;
@@ -90,6 +98,12 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "sparse") == 0)
         *(char *)mmap(NULL, 10L << 30, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) = 1;
     announce();
+    if (strcmp(argv[1], "endless") == 0)
+        rest_under_an_endless_rule();
+    if (strcmp(argv[1], "headless") == 0) {
+        pthread_create(&thread, NULL, start_descent, "1");
+        pthread_exit(NULL);
+    }
     if (strcmp(argv[1], "clock") == 0)
         read_the_clock();
     else if (strcmp(argv[1], "vfork") == 0)

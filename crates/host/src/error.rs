@@ -4,10 +4,16 @@ use std::fmt;
 use std::io;
 use std::path::PathBuf;
 
+use nix::unistd::{Group, User, getegid, geteuid};
+
+use crate::job::MAX_RANKS;
 use crate::proc::Proc;
 use crate::{CoreProblem, Job};
 
 const ROOT: u32 = 0;
+
+/// A user and a primary group.
+type Ids = (u32, u32);
 
 /// Why a job, or one of its ranks, cannot be read.
 #[derive(Debug, thiserror::Error)]
@@ -15,8 +21,8 @@ pub enum Error {
     /// This user has no job here.
     #[error(
         "you have no MPI job running on this machine\n\
-         help: run mpiscope on a node of the job as the job's owner, or name a process id, \
-         a snapshot or core files"
+         help: run mpiscope on a node of the job, as the job's user and group, or name a \
+         process id, a snapshot or core files"
     )]
     NoJob,
     /// Nothing says which of these jobs is meant.
@@ -36,6 +42,12 @@ pub enum Error {
         /// Its name.
         name: String,
     },
+    /// The launcher's variables describe a larger job than can be held.
+    #[error(
+        "the job has more ranks than the limit of {MAX_RANKS}\n\
+         help: if it has not, unset the stray PMI_, OMPI_ or SLURM_ variables that say so"
+    )]
+    TooManyRanks,
     /// The kernel keeps us out of a process.
     #[error("not permitted to read process {0}: {1}")]
     Denied(u32, Denial),
@@ -69,6 +81,9 @@ pub enum Denial {
     /// The process is another user's.
     #[error("it belongs to {0}\nhelp: run mpiscope as that user, or as root")]
     OtherUser(String),
+    /// The process is ours, but was started with another primary group, as by `newgrp`.
+    #[error("it runs in group {0}, and you do not\nhelp: run mpiscope after `newgrp {0}`")]
+    OtherGroup(String),
     /// A process can have only one tracer.
     #[error(
         "process {0} ({1}) is tracing it\n\
@@ -99,16 +114,25 @@ pub enum Denial {
 
 impl Denial {
     fn of(process: Proc) -> Self {
-        let us = nix::unistd::geteuid().as_raw();
+        let us = (geteuid().as_raw(), getegid().as_raw());
+        let owner = process.status("Uid").zip(process.status("Gid"));
         let tracer = process.status("TracerPid").filter(|&pid| pid != 0);
         let yama = std::fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope");
         let yama = yama.ok().and_then(|scope| scope.trim().parse().ok());
-        Self::judge(us, process.status("Uid"), tracer, yama)
+        Self::judge(us, owner, tracer, yama)
     }
 
-    fn judge(us: u32, owner: Option<u32>, tracer: Option<u32>, yama: Option<u32>) -> Self {
+    fn judge(
+        (us, our_group): Ids,
+        owner: Option<Ids>,
+        tracer: Option<u32>,
+        yama: Option<u32>,
+    ) -> Self {
         match (owner, tracer, yama) {
-            (Some(uid), ..) if us != ROOT && uid != us => Self::OtherUser(user_name(uid)),
+            (Some((uid, _)), ..) if us != ROOT && uid != us => Self::OtherUser(user_name(uid)),
+            (Some((_, gid)), ..) if us != ROOT && gid != our_group => {
+                Self::OtherGroup(group_name(gid))
+            }
             (_, Some(pid), _) => Self::Traced(pid, Proc(pid).name()),
             (.., Some(1)) if us != ROOT => Self::YamaRestricted,
             (.., Some(scope @ 2..)) => Self::YamaForbidden(scope),
@@ -118,10 +142,15 @@ impl Denial {
 }
 
 fn user_name(uid: u32) -> String {
-    match nix::unistd::User::from_uid(uid.into()) {
+    match User::from_uid(uid.into()) {
         Ok(Some(user)) => format!("user {}", user.name),
         _ => format!("user {uid}"),
     }
+}
+
+fn group_name(gid: u32) -> String {
+    let group = Group::from_gid(gid.into()).ok().flatten();
+    group.map_or_else(|| gid.to_string(), |group| group.name)
 }
 
 struct Listing<'a>(&'a [Job]);
@@ -146,17 +175,16 @@ mod tests {
 
     #[test]
     fn a_denial_names_the_first_obstacle() {
-        let other = Denial::OtherUser("user root".into());
-        assert_eq!(Denial::judge(7, Some(ROOT), None, Some(1)), other);
-        assert_eq!(
-            Denial::judge(7, Some(7), None, Some(1)),
-            Denial::YamaRestricted
-        );
-        assert_eq!(Denial::judge(7, Some(7), None, Some(0)), Denial::Policy);
-        assert_eq!(
-            Denial::judge(ROOT, Some(7), None, Some(3)),
-            Denial::YamaForbidden(3)
-        );
-        assert_eq!(Denial::judge(ROOT, Some(7), None, Some(1)), Denial::Policy);
+        let (root, user) = ((ROOT, ROOT), (7, 7));
+        for (us, owner, yama, denial) in [
+            (user, root, 1, Denial::OtherUser("user root".into())),
+            (user, (7, ROOT), 1, Denial::OtherGroup("root".into())),
+            (user, user, 1, Denial::YamaRestricted),
+            (user, user, 0, Denial::Policy),
+            (root, user, 3, Denial::YamaForbidden(3)),
+            (root, user, 1, Denial::Policy),
+        ] {
+            assert_eq!(Denial::judge(us, Some(owner), None, Some(yama)), denial);
+        }
     }
 }

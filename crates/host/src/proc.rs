@@ -82,7 +82,7 @@ impl MapsLine {
         let (major, minor) = pair(fields.next()?, b':')?;
         let inode = str::from_utf8(fields.next()?).ok()?.parse().ok()?;
         let name = fields.next()?.trim_ascii_start();
-        let path = undeleted(name);
+        let path = undeleted(&with_newlines(name));
         (!name.is_empty()).then_some(Self {
             mapping: Mapping {
                 start,
@@ -94,6 +94,18 @@ impl MapsLine {
             file: (major << 32 | minor, inode),
         })
     }
+}
+
+/// Undoes the only escape in `maps`. A name that truly holds `\012` is misread, and then not found.
+fn with_newlines(mut name: &[u8]) -> Vec<u8> {
+    let mut plain = Vec::with_capacity(name.len());
+    while let Some(&first) = name.first() {
+        let escape = name.strip_prefix(br"\012").map(|rest| (b'\n', rest));
+        let (byte, rest) = escape.unwrap_or((first, &name[1..]));
+        plain.push(byte);
+        name = rest;
+    }
+    plain
 }
 
 /// A path from the kernel, without the mark that it adds to a deleted file's.
@@ -135,6 +147,18 @@ impl Proc {
         self.stat().is_none_or(|stat| stat.has_exited())
     }
 
+    /// The thread through which its memory and files show: not the main one, once that has ended.
+    pub fn spokesman(self) -> Self {
+        let is_alive = |thread: &Self| thread.stat().is_some_and(|stat| !stat.is_dead());
+        let other = || self.threads().ok()?.into_iter().find(is_alive);
+        Some(self).filter(is_alive).or_else(other).unwrap_or(self)
+    }
+
+    /// What it was started with, as `NAME=value` strings that each end with a zero byte.
+    pub fn environment(self) -> io::Result<Vec<u8>> {
+        self.spokesman().read("environ")
+    }
+
     /// Whether it may be running, even where `hidepid` keeps it out of `/proc`.
     pub fn may_exist(self) -> bool {
         let probe =
@@ -169,7 +193,7 @@ impl Proc {
     }
 
     pub fn executable(self) -> io::Result<PathBuf> {
-        let path = self.path("exe").read_link()?;
+        let path = self.spokesman().path("exe").read_link()?;
         Ok(undeleted(path.as_os_str().as_bytes()))
     }
 
@@ -202,12 +226,12 @@ impl Proc {
 
     /// How many bytes its system calls have read and written.
     pub fn io_bytes(self) -> Option<u64> {
-        let io = self.text("io")?;
+        let io = self.spokesman().text("io")?;
         labelled::<u64>(&io, "rchar")?.checked_add(labelled(&io, "wchar")?)
     }
 
     pub fn maps(self) -> io::Result<Vec<MapsLine>> {
-        let text = self.read("maps")?;
+        let text = self.spokesman().read("maps")?;
         let lines = text.split(|&byte| byte == b'\n');
         Ok(lines.filter_map(MapsLine::parse).collect())
     }
@@ -243,9 +267,9 @@ mod tests {
 
     #[test]
     fn a_mapped_path_may_hold_spaces_and_any_bytes() {
-        let line = MapsLine::parse(b"1000-3000 r-xp 00002000 fe:01 77   /a b/\xff.so (deleted)");
+        let line = MapsLine::parse(b"1000-3000 r-xp 00002000 fe:01 77   /a b/\xff\\012 (deleted)");
         let line = line.unwrap();
-        assert_eq!(line.mapping.path.as_os_str().as_bytes(), b"/a b/\xff.so");
+        assert_eq!(line.mapping.path.as_os_str().as_bytes(), b"/a b/\xff\n");
         assert_eq!((line.mapping.end, line.mapping.offset), (0x3000, 0x2000));
         assert_eq!((line.executable, line.file.1), (true, 77));
         assert_eq!(MapsLine::parse(b"1000-3000 rw-p 00000000 00:00 0 "), None);

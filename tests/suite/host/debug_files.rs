@@ -80,6 +80,11 @@ fn by_debug_link_with_only_a_checksum() {
 }
 
 #[test]
+fn in_a_directory_whose_name_has_a_newline() {
+    assert_found(&[], "mkdir $'a\\nb'; mv $so a?b; ln -s a?b/$so");
+}
+
+#[test]
 fn by_build_id() {
     let sandbox = Sandbox::new();
     let file = format!(

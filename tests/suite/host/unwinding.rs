@@ -1,9 +1,9 @@
 //! Stacks that frame pointers could not walk.
 
-use mpiscope_tests::Sandbox;
+use mpiscope_tests::{Sandbox, wait_for};
 use serde_json::Value;
 
-use super::{assert_contains, cc, frame, functions, line_of, list, lone_rank, stack_where};
+use super::{assert_contains, cc, frame, functions, line_of, list, lone_rank, stack_where, states};
 
 const OPTIMISED: &[&str] = &["-g", "-O2", "-fomit-frame-pointer"];
 
@@ -78,4 +78,27 @@ fn code_without_unwind_rules_ends_the_stack_and_says_so() {
         stack["truncated"].as_str().unwrap(),
         &["awkward+0x", "no unwind information"],
     );
+}
+
+#[test]
+fn an_unwind_rule_that_never_ends_is_given_up() {
+    let sandbox = Sandbox::new();
+    cc(&sandbox, "awkward.c", "awkward", OPTIMISED);
+    let _job = lone_rank(&sandbox, &["./awkward", "endless"]);
+    let stack = stack_where(&sandbox, resting);
+    assert_contains(stack["truncated"].as_str().unwrap(), &["awkward+0x"]);
+}
+
+#[test]
+fn a_rank_outlives_its_main_thread() {
+    let sandbox = Sandbox::new();
+    cc(&sandbox, "awkward.c", "awkward", OPTIMISED);
+    let (_job, pid) = lone_rank(&sandbox, &["./awkward", "headless"]);
+    wait_for(|| match states(&sandbox, pid) {
+        states if states.contains('Z') => Ok(()),
+        states => Err(states),
+    });
+    let stack = stack_where(&sandbox, resting);
+    let line = line_of("awkward.c", "line: rest");
+    assert_eq!(frame(&stack, "rest")["line"], line);
 }

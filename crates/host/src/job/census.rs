@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use mpiscope_inspect::model::{Process, WorldRank};
+use nix::unistd::{SysconfVar, sysconf};
 use rayon::prelude::*;
 
 use super::claim::{Claim, Environment};
@@ -13,9 +14,6 @@ use crate::proc::{MapsLine, Proc, Stat};
 
 /// For this long after a rank starts, its launcher may still be starting the others.
 const LAUNCH_SECONDS: f64 = 1.0;
-
-/// The unit of the times in `/proc`, on every processor that Linux still supports.
-const TICKS_PER_SECOND: f64 = 100.0;
 
 const SHELLS: &[&str] = &["sh", "bash", "dash", "zsh", "ksh", "csh", "tcsh", "time"];
 
@@ -44,10 +42,10 @@ impl Census {
         let taken = uptime().unwrap_or(0.0);
         let entries = Proc::all().into_par_iter().filter_map(|process| {
             let stat = process.stat().filter(|stat| !stat.has_exited())?;
-            let environment = process.read("environ").unwrap_or_default();
+            let environment = process.environment().unwrap_or_default();
             // A launcher starts our own remote collectors, but they are no job.
             let claim = Environment(&environment).claim();
-            let claim = claim.filter(|_| process.0 != std::process::id());
+            let claim = claim.filter(|claim| process.0 != std::process::id() && claim.fits());
             Some((process, Entry { stat, claim }))
         });
         Self {
@@ -209,7 +207,7 @@ impl Census {
                     .into(),
             );
         }
-        let age = |child: &Entry| self.taken - child.stat.started as f64 / TICKS_PER_SECOND;
+        let age = |child: &Entry| self.taken - seconds(child.stat.started);
         if children.any(|child| age(child) < LAUNCH_SECONDS) {
             return Place::Unknown("it may not have started yet\nhelp: try again".into());
         }
@@ -290,8 +288,13 @@ pub fn hydra_id(arguments: &[String]) -> Option<String> {
 
 /// How long ago a process began.
 pub fn age(process: Proc) -> Option<std::time::Duration> {
-    let seconds = uptime()? - process.stat()?.started as f64 / TICKS_PER_SECOND;
-    std::time::Duration::try_from_secs_f64(seconds.max(0.0)).ok()
+    let age = uptime()? - seconds(process.stat()?.started);
+    std::time::Duration::try_from_secs_f64(age.max(0.0)).ok()
+}
+
+fn seconds(clock_ticks: u64) -> f64 {
+    let rate = sysconf(SysconfVar::CLK_TCK).ok().flatten();
+    clock_ticks as f64 / rate.unwrap_or(100) as f64
 }
 
 fn uptime() -> Option<f64> {

@@ -1,7 +1,9 @@
 //! What a process's environment says about its place in a job.
 
+use mpiscope_inspect::model::Group;
+
 /// The most ranks that a job may have. The largest real ones have a few million.
-pub const MAX_RANKS: u32 = 1 << 24;
+pub const MAX_RANKS: u32 = Group::MAX_SIZE;
 
 /// A rank that a launcher gave to a process, and so to all that inherit its environment.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +18,13 @@ pub struct Claim {
     pub needs_mpi: bool,
 }
 
+impl Claim {
+    /// Whether its job is within [`MAX_RANKS`].
+    pub fn fits(&self) -> bool {
+        self.rank < MAX_RANKS && self.size.is_none_or(|size| size <= MAX_RANKS)
+    }
+}
+
 /// `NAME=value` strings, each ended by a zero byte.
 #[derive(Clone, Copy)]
 pub struct Environment<'a>(pub &'a [u8]);
@@ -28,8 +37,7 @@ impl<'a> Environment<'a> {
     }
 
     fn number(self, names: &[&str]) -> Option<u32> {
-        let number = names.iter().find_map(|name| self.get(name)?.parse().ok());
-        number.filter(|&number| number <= MAX_RANKS)
+        names.iter().find_map(|name| self.get(name)?.parse().ok())
     }
 
     /// The claim made by the innermost launcher: under Slurm, mpirun's variables are the true ones.
@@ -118,8 +126,7 @@ mod tests {
     }
 
     #[test]
-    fn a_batch_script_and_an_absurd_rank_claim_nothing() {
+    fn a_batch_script_claims_nothing() {
         assert_eq!(claim("SLURM_JOB_ID=5 SLURM_PROCID=0"), None);
-        assert_eq!(claim("PMI_RANK=4000000000"), None);
     }
 }

@@ -28,6 +28,9 @@ impl Job {
         // Collected in order first, so that the same file is blamed each time.
         let dumps: Vec<_> = dumps.collect();
         let dumps = dumps.into_iter().collect::<Result<Vec<_>, _>>()?;
+        if !dumps.iter().flat_map(|dump| &dump.claim).all(Claim::fits) {
+            return Err(Error::TooManyRanks);
+        }
         let first = dumps.first().ok_or(Error::NoJob)?;
         let mut by_rank = BTreeMap::new();
         for dump in &dumps {

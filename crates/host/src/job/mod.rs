@@ -14,7 +14,7 @@ use crate::proc::Proc;
 use crate::{Core, Error};
 use census::Census;
 pub(crate) use census::{age, hydra_id};
-pub(crate) use claim::Environment;
+pub(crate) use claim::{Environment, MAX_RANKS};
 pub use mpir::mpir_table;
 
 /// One `MPI_COMM_WORLD`. A spawned world is a job of its own.
@@ -107,11 +107,16 @@ impl Job {
     pub fn of_pid(pid: u32) -> Result<Self, Error> {
         // A thread's id names its process too.
         let process = Proc(Proc(pid).status("Tgid").ok_or(Error::NoProcess(pid))?);
+        let environment = process.environment();
+        let claim = Environment(environment.as_deref().unwrap_or_default()).claim();
+        if claim.is_some_and(|claim| !claim.fits()) {
+            return Err(Error::TooManyRanks);
+        }
         if let Some(job) = Self::one_of(Census::take().jobs_of(process))? {
             return Ok(job);
         }
         let name = process.name();
-        Err(match process.read("environ") {
+        Err(match environment {
             Ok(_) => Error::NotMpi { pid, name },
             Err(error) => Error::of_process(pid, error),
         })

@@ -22,6 +22,7 @@ struct Live {
 
 /// Reads a process's list of mappings, without stopping it.
 pub fn address_space(process: Proc) -> io::Result<AddressSpace> {
+    let process = process.spokesman();
     let lines = process.maps()?;
     let code = lines.iter().filter(|line| line.executable);
     let files: FxHashMap<_, _> = code.map(|line| (line.mapping.start, line.file)).collect();

@@ -7,6 +7,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
+use rustc_hash::FxHashSet;
 
 use crate::Error;
 use crate::proc::Proc;
@@ -85,9 +86,10 @@ impl Stopped {
 
     fn stop(&mut self, process: Proc) -> io::Result<()> {
         // Until all have stopped, any of them may start another.
+        let mut known = FxHashSet::default();
         loop {
             let mut ids = process.threads()?;
-            ids.retain(|&id| self.threads.iter().all(|thread| thread.id != id));
+            ids.retain(|&id| known.insert(id));
             if ids.is_empty() {
                 break;
             }

@@ -39,7 +39,7 @@ impl Plan {
     pub fn of_process(pid: Option<u32>, local: Option<&Job>, patience: Duration) -> Self {
         let mut plan = Self::default();
         let rank = local.and_then(|job| local_ranks(job).next());
-        let claim = rank.and_then(|rank| Environment(&rank.read("environ").ok()?).claim());
+        let claim = rank.and_then(|rank| Environment(&rank.environment().ok()?).claim());
         if claim.is_some_and(|claim| claim.size.is_some() && claim.size == claim.local_size) {
             return plan;
         }

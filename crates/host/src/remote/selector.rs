@@ -61,7 +61,7 @@ pub(super) fn local_ranks(job: &Job) -> impl Iterator<Item = Proc> {
 }
 
 pub(super) fn slurm_job_of(process: Proc) -> Option<u32> {
-    let environment = process.read("environ").ok()?;
+    let environment = process.environment().ok()?;
     Environment(&environment).get("SLURM_JOB_ID")?.parse().ok()
 }
 

@@ -89,7 +89,9 @@ pub fn lost_tail_call(caller: &Level, inner: &[Level]) -> Option<(u64, String)> 
         .function_at(start)
         .filter(|f| f.range.start == start)?;
     let known = name_in(inner);
-    let mut jumps = function.range.filter_map(|address| {
+    // A symbol's size may be anything, but its code ends with its segment.
+    let code = function.range.take(binary.elf.at(start)?.len());
+    let mut jumps = code.filter_map(|address| {
         let name = name_of(caller, x86_64::jump_at(binary, address)?)?;
         known
             .as_ref()

@@ -13,6 +13,9 @@ use super::x86_64::{CALLEE_SAVED, PROGRAM_COUNTER, STACK_POINTER};
 use crate::binary::elf::ENDIAN;
 use crate::binary::{Binary, Slice};
 
+/// An expression may loop, while the rank waits. Those of compilers take a dozen steps.
+const MAX_OPERATIONS: u32 = 1000;
+
 /// What lies above a frame.
 pub enum Step {
     /// The frame's caller, whose program counter is a return address.
@@ -164,6 +167,7 @@ impl<S: UnwindSection<Slice>> Machine<'_, S> {
         first: Option<u64>,
     ) -> Option<u64> {
         let mut evaluation = expression.get(self.section).ok()?.evaluation(self.encoding);
+        evaluation.set_max_iterations(MAX_OPERATIONS);
         if let Some(value) = first {
             evaluation.set_initial_value(value);
         }

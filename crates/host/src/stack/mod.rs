@@ -62,10 +62,10 @@ impl ThreadState {
         let operation = operation as i32 & !libc::FUTEX_CLOCK_REALTIME;
         let command = operation & !libc::FUTEX_PRIVATE_FLAG;
         // `pthread_join` waits on a shared futex, which holds the id of the other thread.
-        let joins = threads.iter().any(|other| other.id == value as u32);
+        let joins = || threads.iter().any(|other| other.id == value as u32);
         matches!(command, libc::FUTEX_WAIT | libc::FUTEX_WAIT_BITSET)
             && timeout == 0
-            && (command != operation || joins)
+            && (command != operation || joins())
     }
 }
 
