@@ -24,7 +24,7 @@ pub use image::{Image, Recorder};
 pub use metered::Metered;
 pub use mpi::{Family, Mpi};
 pub use plugins::{ask_plugin, queue_plugin};
-pub use products::{product, repository};
+pub use products::{REPORTS, product, repository};
 pub use sandbox::{Background, Finished, Sandbox};
 pub use staged::{StagedRank, staged_ranks, truth_of};
 pub use starter::{acquire, as_mpir_client, lines_after};

@@ -4,6 +4,26 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+/// Every report, in every format.
+pub const REPORTS: [&str; 16] = [
+    "why",
+    "why --format json",
+    "why --format dot",
+    "why --format html",
+    "queues",
+    "queues --format json",
+    "stacks",
+    "stacks --format json",
+    "handles",
+    "handles --format json",
+    "ps",
+    "ps --format json",
+    "profile",
+    "profile --format json",
+    "profile --format csv",
+    "profile --format folded",
+];
+
 /// The root of the checkout.
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()

@@ -66,7 +66,8 @@ pub fn save(snapshot: &Snapshot, path: &Path) -> Result<()> {
         file.persist(&path)?;
         Ok(())
     };
-    write().map_err(|error| format!("cannot write {}: {error}", path.display()).into())
+    let help = "help: choose a place that you can write, and that has room";
+    write().map_err(|error| format!("cannot write {}: {error}\n{help}", path.display()).into())
 }
 
 fn receipt(snapshot: &Snapshot, path: &Path) -> Text {

@@ -6,6 +6,8 @@ mod debug_files;
 mod dll;
 mod harm;
 mod jobs;
+mod limits;
+mod misuse;
 mod threads;
 mod unwinding;
 
