@@ -25,12 +25,23 @@ impl Variant<'_> {
         Finished::run(launch.args(wrapper).arg(self.program).args(arguments))
     }
 
-    fn figure(&self, ranks: usize, arguments: [&str; 2]) -> f64 {
-        self.run(ranks, &[], arguments)
+    fn figure(&self, arguments: [&str; 2]) -> f64 {
+        self.run(1, &[], arguments)
             .success()
             .trim()
             .parse()
             .unwrap()
+    }
+
+    /// A round trip without and with the library, in the job whose ratio of them is the median.
+    fn ping_pong(&self) -> [f64; 2] {
+        let mut jobs = [(); TRIES].map(|()| {
+            let output = self.run(2, &[], ["ping-pong", "400000"]).success();
+            let (bare, with) = output.trim().split_once(' ').unwrap();
+            [bare, with].map(|time| time.parse::<f64>().unwrap())
+        });
+        jobs.sort_by(|a, b| (a[1] / a[0]).total_cmp(&(b[1] / b[0])));
+        jobs[TRIES / 2]
     }
 
     /// The difference between a long run and a short one leaves out starting and ending.
@@ -83,15 +94,18 @@ fn main() {
         row(
             "ns a call",
             best(&variants, |it| {
-                it.figure(1, ["self", "1000000"]) / CALLS_A_ROUND
+                it.figure(["self", "1000000"]) / CALLS_A_ROUND
             }),
         );
+        let [_, recorded, profiled] = &variants;
+        let (with_recorder, with_profile) = (recorded.ping_pong(), profiled.ping_pong());
+        let bare = with_recorder[0];
+        let scaled = bare * with_profile[1] / with_profile[0];
         row(
             "ns a ping-pong round trip",
-            best(&variants, |it| it.figure(2, ["ping-pong", "200000"])),
+            [bare, with_recorder[1], scaled],
         );
-        let [_, _, profiled] = &variants;
-        let [early, late] = ["1000", "34000000"].map(|rounds| profiled.figure(1, ["tags", rounds]));
+        let [early, late] = ["1000", "34000000"].map(|rounds| profiled.figure(["tags", rounds]));
         println!(
             "  peak kB with the profile: {early:.0} after 3,000 calls, {late:.0} after 102 million"
         );

@@ -16,11 +16,20 @@ template <typename T> struct Grid {
 };
 } // namespace halo
 
+static void throw_code(MPI_Comm *, int *code, ...) { throw *code; }
+
 int main(int argc, char **argv)
 {
     int rank, level;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &level);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    try {
+        MPI_Errhandler thrower;
+        MPI_Comm_create_errhandler(throw_code, &thrower);
+        MPI_Comm_set_errhandler(MPI_COMM_SELF, thrower);
+        return MPI_Send(&rank, 1, MPI_INT, 99, 0, MPI_COMM_SELF);
+    } catch (int) {
+    }
     std::printf("pid %d %d\n", rank, getpid());
     std::fflush(stdout);
     if (rank == 0) {

@@ -181,6 +181,12 @@ impl Abi {
         }
     }
 
+    /// Where the handle at `index` is, in the array at `address`.
+    #[inline(always)]
+    pub fn handle_place(&self, address: Word, index: usize) -> Word {
+        address + index as Word * Word::from(self.handle_mask.count_ones() / 8)
+    }
+
     /// The handle of this kind at `address`.
     ///
     /// # Safety

@@ -1,14 +1,14 @@
-//! A call that a trampoline has caught, and the decision whether it is the program's own.
+//! A call that a trampoline has caught, on its way to a handler.
 
 use std::ffi::c_int;
 use std::io::Write;
-use std::mem::take;
 
 use mpiscope_inspect::Address;
-use mpiscope_inspect::recorder::table::{self, Awaits};
+use mpiscope_inspect::recorder::table::Awaits;
 
 use crate::abi::{self, abi};
 use crate::function::Entry;
+use crate::nesting::nested_call;
 use crate::profile;
 use crate::recorder::{self, Update, address_of, array_of, publish};
 use crate::thread::{self, Thread};
@@ -45,8 +45,9 @@ pub struct Call {
 }
 
 impl Call {
+    /// The call whose trampoline left `frame`.
     #[inline(always)]
-    fn new(frame: *const Frame, entry: &'static Entry, plain: bool) -> Self {
+    pub fn new(frame: *const Frame, entry: &'static Entry, plain: bool) -> Self {
         Self {
             frame,
             entry,
@@ -229,86 +230,4 @@ fn first_call(frame: *const Frame, entry: &'static Entry) -> c_int {
         thread::release();
     }
     result
-}
-
-/// A call from inside another: by MPI itself, by another tool, or by a callback of the program.
-#[cold]
-fn nested_call(frame: *const Frame, entry: &'static Entry) -> c_int {
-    let call = Call::new(frame, entry, false);
-    // A tool passes the program's call on unchanged, but a callback may free another object.
-    let is_callback = |(outer, argument): (&Entry, Word)| {
-        outer.name != entry.name || (entry.signature.frees.is_some() && argument != call.word(0))
-    };
-    // SAFETY: a thread that is inside a call points to its entry.
-    let outer = unsafe { &*(call.thread().record.call.function.0 as *const Entry) };
-    // Tools and MPI use the `PMPI_` names, except in some implementations of I/O. So the other
-    // names come from an error handler, an operator or another of the program's callbacks.
-    let by_own_name = entry.next.name.to_bytes().starts_with(b"MPI_")
-        && !outer
-            .next
-            .name
-            .to_bytes()
-            .windows(9)
-            .any(|part| part == b"MPI_File_")
-        && abi::detect().is_some();
-    if !by_own_name && !call.thread().calling_back.is_some_and(is_callback) {
-        return call.forward();
-    }
-    let _outer = Suspended::new(call);
-    entry.handlers[0](frame, entry)
-}
-
-/// The call in which a callback runs, put aside while the callback calls MPI.
-struct Suspended {
-    inner: Call,
-    outer: table::Call,
-    calling_back: Option<(&'static Entry, Word)>,
-    buffers: (Vec<Word>, Vec<[u64; 4]>),
-    since: u64,
-}
-
-impl Suspended {
-    fn new(inner: Call) -> Self {
-        let thread = inner.thread();
-        let outer = thread.record.call;
-        inner.awaits_nothing();
-        thread.record.call = table::Call::default();
-        Self {
-            inner,
-            outer,
-            calling_back: thread.calling_back.take(),
-            buffers: (take(&mut thread.handles), take(&mut thread.statuses)),
-            since: profile::now(),
-        }
-    }
-}
-
-impl Drop for Suspended {
-    fn drop(&mut self) {
-        if self.outer.began != 0 {
-            // The inner call's time is charged to its own site.
-            self.outer.began += profile::now().saturating_sub(self.since);
-        }
-        let thread = self.inner.thread();
-        thread.calling_back = self.calling_back;
-        (thread.handles, thread.statuses) = take(&mut self.buffers);
-        let awaits = take(&mut self.outer.awaits);
-        publish(&mut thread.record.call, self.outer);
-        publish(&mut thread.record.call.awaits, awaits);
-    }
-}
-
-/// Makes the call, and records the calls of any attribute callbacks that it may run.
-pub fn forward_with_callbacks(call: Call) -> c_int {
-    struct Reset(Call);
-    impl Drop for Reset {
-        fn drop(&mut self) {
-            self.0.thread().calling_back = None;
-        }
-    }
-    if call.entry.signature.calls_back {
-        call.thread().calling_back = Some((call.entry, call.word(0)));
-    }
-    let reset = Reset(call);
-    reset.0.forward()
 }

@@ -41,6 +41,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Whether it is the form that ends in `_c`.
+    pub fn has_large_counts(&self) -> bool {
+        self.count_mask == u64::MAX
+    }
+
     /// Its [`FunctionName`], as the table refers to it.
     #[inline(always)]
     pub fn address(&'static self) -> Address {
@@ -51,8 +56,16 @@ impl Entry {
 /// Defines the exported functions.
 ///
 /// A row is `Name, Name_c => handler [roles of the parameters] properties;`. The large-count name
-/// is optional, and so are the roles where the handler knows them.
+/// is optional, and so are the roles where the handler knows them. After `@fortran`, a row is
+/// `Name: its exported symbols => handler;`.
 macro_rules! wrappers {
+    (@fortran $($name:ident: $($symbol:ident),+ => $handler:path;)*) => {$(
+        const _: () = {
+            static SIGNATURE: $crate::signature::Signature =
+                $crate::signature::Signature::new(&[]).via_fortran();
+            $(wrappers!(@export "", $symbol, $name, false, $handler);)+
+        };
+    )*};
     ($($name:ident $(, $large:ident)? => $handler:path
         $([$($role:expr),*] $($property:ident)*)?;)*) => {$(
         const _: () = {

@@ -13,6 +13,7 @@ mod lifecycle;
 mod modules;
 mod mpi;
 mod mpir;
+mod nesting;
 mod profile;
 mod recorder;
 mod shared;

@@ -9,7 +9,9 @@ use crate::trampoline::{self, MAX_ARGUMENTS, Word};
 
 /// The definition that a call would have reached without this library.
 pub fn function(name: &CStr) -> Option<Word> {
-    find(libc::RTLD_NEXT, name)
+    let is_fortran = name.to_bytes().ends_with(b"_") || name.to_bytes().ends_with(b"_f");
+    // A Fortran binding may have been loaded locally too, and apart from the rest.
+    find(libc::RTLD_NEXT, name).or_else(|| symbol(is_fortran.then(|| provider(name))??, name))
 }
 
 /// A variable's address. The executable may hold the copy that counts, so it is searched too.
@@ -84,24 +86,23 @@ fn symbol(scope: *mut c_void, name: &CStr) -> Option<Word> {
 fn locally_loaded_mpi() -> Option<*mut c_void> {
     static FOUND: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
     if FOUND.load(Ordering::Relaxed).is_null() {
-        let ours = Module::containing(locally_loaded_mpi as *const () as Word)?;
-        let mut paths = Vec::new();
-        find_module(|path, _| {
-            paths.extend((!path.is_empty()).then(|| path.to_owned()));
-            None::<()>
-        });
         // Sequential stand-ins for MPI have no profiling interface.
-        let mut trials = [c"PMPI_Init", c"MPI_Init"]
-            .into_iter()
-            .flat_map(|name| paths.iter().map(move |path| (name, path)));
-        let found = trials.find_map(|(name, path)| {
-            open_if(path, |it| {
-                symbol(it, name).is_some_and(|at| ours.bytes_from(at).is_none())
-            })
-        });
+        let found = provider(c"PMPI_Init").or_else(|| provider(c"MPI_Init"));
         FOUND.store(found?, Ordering::Relaxed);
     }
     Some(FOUND.load(Ordering::Relaxed))
+}
+
+/// A handle for the first loaded library through which a definition other than ours is found.
+fn provider(name: &CStr) -> Option<*mut c_void> {
+    let ours = Module::containing(provider as *const () as Word)?;
+    let mut paths = Vec::new();
+    find_module(|path, _| {
+        paths.extend((!path.is_empty()).then(|| path.to_owned()));
+        None::<()>
+    });
+    let provides = |it| symbol(it, name).is_some_and(|at| ours.bytes_from(at).is_none());
+    paths.iter().find_map(|path| open_if(path, provides))
 }
 
 /// A handle for a library that is loaded already, if it is `wanted`.

@@ -5,8 +5,9 @@ use std::ffi::c_int;
 use mpiscope_inspect::recorder::table::{Awaits, Phase, ThreadLevel};
 
 use crate::abi::{self, Family, abi};
-use crate::call::{Call, SUCCESS, forward_with_callbacks, handlers};
+use crate::call::{Call, SUCCESS, handlers};
 use crate::handlers::{adopt_session, adopt_world, has_sessions, release_session};
+use crate::nesting::forward_with_callbacks;
 use crate::recorder::{registry, set_concurrent};
 use crate::{mpi, mpir, profile};
 

@@ -23,6 +23,19 @@ const BINDINGS: [&str; 7] = [
     "libmpichcxx",
 ];
 
+/// Whose code a module holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    /// It only passes on the calls of a Fortran or C++ program.
+    Binding,
+    /// The rest of MPI.
+    Mpi,
+    /// It calls `main` and starts threads.
+    CLibrary,
+    /// The program's, or a tool's.
+    Other,
+}
+
 /// A loaded module. Its user must know that it stays so, as one with code on the stack does.
 pub struct Module {
     path: PathBuf,
@@ -79,18 +92,16 @@ impl Module {
         Some(self.ranges(PT_GNU_EH_FRAME).next()?.start)
     }
 
-    fn is_named(&self, prefix: &str) -> bool {
-        (self.path.file_name()).is_some_and(|name| name.as_bytes().starts_with(prefix.as_bytes()))
-    }
-
-    /// Whether it only passes on the calls of a Fortran or C++ program.
-    pub fn is_binding(&self) -> bool {
-        BINDINGS.iter().any(|prefix| self.is_named(prefix))
-    }
-
-    /// Whether it is what calls `main` and starts threads.
-    pub fn is_c_library(&self) -> bool {
-        self.is_named("libc.so") || self.is_named("libpthread.so")
+    /// Whose code it is, going by its file's name.
+    pub fn owner(&self) -> Owner {
+        let name = self.path.file_name().unwrap_or_default().as_bytes();
+        let is = |prefixes: &[&str]| prefixes.iter().any(|it| name.starts_with(it.as_bytes()));
+        match () {
+            () if is(&BINDINGS) => Owner::Binding,
+            () if is(&["libmpi", "libmca_", "mca_"]) => Owner::Mpi,
+            () if is(&["libc.so", "libpthread.so"]) => Owner::CLibrary,
+            () => Owner::Other,
+        }
     }
 
     fn build_id(&self) -> Option<&[u8]> {

@@ -7,7 +7,8 @@ use std::ffi::{CStr, c_int};
 use mpiscope_inspect::model::{Group, Member};
 use mpiscope_inspect::recorder::table::ObjectName;
 
-use crate::abi::abi;
+use crate::abi::{Family, abi};
+use crate::library;
 use crate::trampoline::{Word, out};
 
 /// Calls `PMPI_$name`, and gives `Some(())` if it exists and succeeds. Needs an `unsafe` block.
@@ -61,6 +62,28 @@ pub fn datatype(handle: Word) -> Option<(u64, ObjectName)> {
     let mut name = [0; NAME_CAPACITY];
     ask!(Type_get_name(handle, out(&mut name)) -> c_int)?;
     Some((size, ObjectName::new(until_nul(&name))))
+}
+
+/// How many datatypes this one was made from: none, if it is predefined.
+pub fn datatypes_within(handle: Word) -> usize {
+    // The older function, whose counts fill half of these words, fails on a type with large counts.
+    let mut counts = [0_u64; 4];
+    let [integers, addresses, large, datatypes] = counts.each_mut().map(out);
+    ask!(Type_get_envelope_c(handle, integers, addresses, large, datatypes) -> c_int)
+        .or_else(|| ask!(Type_get_envelope(handle, integers, addresses, datatypes) -> c_int));
+    counts[3] as usize
+}
+
+/// The C handle of an error handler that Fortran knows by this number.
+pub fn error_handler_from_fortran(number: c_int) -> Option<Word> {
+    if abi().family == Family::Mpich {
+        return Some(number.cast_unsigned().into());
+    }
+    let address = library::function(c"PMPI_Errhandler_f2c")?;
+    // SAFETY: the signature is the standard's, and these interfaces' handles are pointers.
+    Some(unsafe {
+        std::mem::transmute::<Word, extern "C" fn(c_int) -> Word>(address)
+    }(number))
 }
 
 /// A communicator's name.

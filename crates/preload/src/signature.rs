@@ -118,6 +118,8 @@ pub struct Signature {
     pub calls_back: bool,
     /// Whether its handler runs even if the MPI's interface is unknown.
     pub any_abi: bool,
+    /// Whether it may be passed on through the Fortran binding, and so come by a second time.
+    pub via_fortran: bool,
 }
 
 /// Defines the properties that a row can list.
@@ -150,6 +152,7 @@ impl Signature {
             neighbours: false,
             calls_back: false,
             any_abi: false,
+            via_fortran: false,
         };
         let (mut at, mut payload, mut count) = (0, 0, (0, Role::X));
         while at < roles.len() {
@@ -198,5 +201,7 @@ impl Signature {
         calls_back: calls_back = true;
         /// Sets the field of that name.
         any_abi: any_abi = true;
+        /// Sets the field of that name.
+        via_fortran: via_fortran = true;
     }
 }

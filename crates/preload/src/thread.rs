@@ -4,8 +4,10 @@ use std::ffi::c_void;
 use std::sync::LazyLock;
 
 use mpiscope_inspect::recorder::table;
+use rustc_hash::FxHashMap;
 
 use crate::function::Entry;
+use crate::modules::Owner;
 use crate::profile::Profiler;
 use crate::recorder::registry;
 use crate::trampoline::{Word, set_thread_word, thread_word};
@@ -20,6 +22,8 @@ pub struct Thread {
     pub profiler: Option<Box<Profiler>>,
     /// The call that it is making and its first argument, if that may run attribute callbacks.
     pub calling_back: Option<(&'static Entry, Word)>,
+    /// Whose code each return address is in, for the calls that came from inside others.
+    pub nested_callers: FxHashMap<Word, Owner>,
     /// The requests of the wait or test that it is making, which MPI overwrites.
     pub handles: Vec<Word>,
     /// Room for statuses that the program does not want.

@@ -3,13 +3,16 @@
 //! mpi4py's wheels refer weakly to `MPI_Send_c` and its kin, and call them if they exist. The loader
 //! has bound such references to our wrappers, behind which there may be nothing.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_int};
+use std::sync::Mutex;
 
 use libc::{Elf64_Rela, Elf64_Sym, PROT_READ, PROT_WRITE, PT_DYNAMIC, PT_GNU_RELRO};
 
+use crate::call::{Call, SUCCESS};
+use crate::function::{Entry, Handlers};
 use crate::library;
 use crate::modules::Module;
-use crate::trampoline::Word;
+use crate::trampoline::{Frame, Word};
 
 const DT_STRTAB: u64 = 5;
 const DT_SYMTAB: u64 = 6;
@@ -19,8 +22,33 @@ const R_X86_64_GLOB_DAT: u32 = 6;
 const STB_WEAK: u8 = 2;
 const PAGE: Word = 4096;
 
+/// For `MPI_Initialized`, which is the first call of a module that is loaded into a running program.
+/// It is not recorded, since any thread may make it at any time.
+pub const fn initialized() -> Handlers {
+    extern "C-unwind" fn handle(frame: *const Frame, entry: &'static Entry) -> c_int {
+        clear_unbacked();
+        let call = Call::new(frame, entry, false);
+        if entry.next.address().is_some() {
+            return call.forward();
+        }
+        // Libraries look for this function to learn whether a process uses MPI, and found ours.
+        // SAFETY: its argument points to an `int`.
+        unsafe { (call.word(0) as *mut c_int).write(0) };
+        SUCCESS
+    }
+    [handle; 2]
+}
+
 /// Clears each weak reference to a wrapper that has nothing to call, in the modules loaded so far.
 pub fn clear_unbacked() {
+    // How many loads had taken place last time. The lock also covers the pages' protection.
+    static LOADS: Mutex<Option<u64>> = Mutex::new(None);
+    let loads = library::find_module(|_, loaded| Some(loaded.dlpi_adds));
+    // Waiting could deadlock with a thread that holds the loader's lock.
+    let Some(mut seen) = LOADS.try_lock().ok().filter(|seen| **seen != loads) else {
+        return;
+    };
+    *seen = loads;
     let Some(ours) = Module::containing(clear_unbacked as *const () as Word) else {
         return;
     };

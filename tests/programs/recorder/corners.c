@@ -59,9 +59,29 @@ static int strict_session(void)
     return MPI_Session_finalize(&session);
 }
 
+/* Two ranks. Open MPI 5.0.11 hangs here by itself. */
+static int partitioned(void)
+{
+    static int words[100];
+    MPI_Request request;
+    MPI_Comm_rank(WORLD, &rank);
+    if (rank == 0) {
+        MPI_Psend_init(words, 4, 25, MPI_INT, 1, 0, WORLD, MPI_INFO_NULL, &request);
+        MPI_Start(&request); /* partitioned */
+        MPI_Pready_range(0, 3, request);
+    } else {
+        MPI_Precv_init(words, 4, 25, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL, &request);
+        MPI_Start(&request);
+    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Request_free(&request);
+    return MPI_Finalize();
+}
+
 int main(int argc, char **argv)
 {
     if (strcmp(argv[1], "session") == 0) return strict_session();
     MPI_Init(&argc, &argv);
+    if (strcmp(argv[1], "partitioned") == 0) return partitioned();
     errors();
 }

@@ -40,12 +40,14 @@ int main(int argc, char **argv)
     MPI_Info hints, empty;
     MPI_Comm comm;
     MPI_Group group, same;
-    MPI_Datatype types[3];
+    MPI_Datatype types[3], outer, inner, elementary, viewed;
     MPI_Op op;
     MPI_Errhandler handler;
     MPI_Win window;
     MPI_File file;
     MPI_Request persistent, forgotten, waited;
+    MPI_Offset offset;
+    char representation[MPI_MAX_DATAREP_STRING];
     int word = 0, *base;
 
     MPI_Init(&argc, &argv);
@@ -59,10 +61,17 @@ int main(int argc, char **argv)
     MPI_Group_free(&same);
     for (int i = 0; i < 3; i++)
         MPI_Type_contiguous(i + 2, MPI_INT, &types[i]); /* datatype 3 */
+    MPI_Type_dup(types[0], &outer);
+    MPI_Type_get_contents(types[0], 1, 0, 1, &word, NULL, &inner);
+    MPI_Type_get_contents(outer, 0, 0, 1, NULL, NULL, &inner); /* datatype 1 */
+    MPI_Type_commit(&outer);
     MPI_Op_create(add, 1, &op); /* op 1 */
     MPI_Comm_create_errhandler(ignore, &handler); /* errhandler 1 */
     MPI_Win_allocate(8, 1, MPI_INFO_NULL, WORLD, &base, &window); /* window 1 */
     MPI_File_open(WORLD, "data", MPI_MODE_CREATE | MPI_MODE_RDWR, hints, &file); /* file 1 */
+    MPI_File_set_view(file, 0, MPI_INT, outer, "native", MPI_INFO_NULL);
+    MPI_File_get_view(file, &offset, &elementary, &viewed, representation); /* datatype 1 */
+    MPI_Type_free(&outer);
     MPI_Recv_init(&word, 1, MPI_INT, 0, 0, WORLD, &persistent); /* request 1 */
     /* These two finish at once, and MPI gives them the same handle. */
     MPI_Isend(&word, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD, &waited);
@@ -77,6 +86,8 @@ int main(int argc, char **argv)
         MPI_Errhandler_free(&handler);
         MPI_Op_free(&op);
         for (int i = 0; i < 3; i++) MPI_Type_free(&types[i]);
+        MPI_Type_free(&viewed);
+        MPI_Type_free(&inner);
         MPI_Group_free(&group);
         MPI_Comm_free(&comm);
         MPI_Info_free(&empty);

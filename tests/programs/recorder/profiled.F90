@@ -1,5 +1,5 @@
 ! Known calls through the binding that -DHEADER, -DMODULE or -DF08 chooses.
-program profiled
+module binding
 #if defined(MODULE)
   use mpi
 #elif defined(F08)
@@ -10,11 +10,24 @@ program profiled
   include 'mpif.h'
 #endif
 #if defined(F08)
-  type(MPI_Request) :: requests(1)
-  type(MPI_Comm) :: copy
+#define HANDLE(name) type(name)
 #else
-  integer :: requests(1), copy
+#define HANDLE(name) integer
 #endif
+contains
+  subroutine tell_nobody(communicator, code)
+    HANDLE(MPI_Comm) :: communicator
+    integer :: code, error
+    call MPI_Ssend(code, 1, MPI_INTEGER, MPI_PROC_NULL, 0, MPI_COMM_WORLD, error)
+  end subroutine
+end module
+
+program profiled
+  use binding
+  implicit none
+  HANDLE(MPI_Request) :: requests(1)
+  HANDLE(MPI_Comm) :: copy
+  HANDLE(MPI_Errhandler) :: freed, kept
   integer :: rank, error, round, outgoing(25), incoming(25)
   outgoing = 0
   call MPI_Init(error)
@@ -25,5 +38,10 @@ program profiled
     call MPI_Send(outgoing, 25, MPI_INTEGER, 1 - rank, 0, copy, error) ! send
     call MPI_Waitall(1, requests, MPI_STATUSES_IGNORE, error) ! wait
   end do
+  call MPI_Comm_create_errhandler(tell_nobody, freed, error)
+  call MPI_Comm_create_errhandler(tell_nobody, kept, error)
+  call MPI_Comm_set_errhandler(copy, freed, error)
+  call MPI_Errhandler_free(freed, error)
+  call MPI_Bsend(outgoing, 25, MPI_INTEGER, 99, 0, copy, error)
   call MPI_Finalize(error)
 end program

@@ -57,15 +57,24 @@ int main(int argc, char **argv)
     void *own = rank == 0 ? MPI_IN_PLACE : out;
     MPI_Gather(own, 5, rank ? MPI_INT : MPI_DATATYPE_NULL, in, 5, MPI_INT, 0, WORLD); /* in place */
 
+    MPI_Request again;
     MPI_Pcontrol(0);
+    MPI_Pcontrol(2);
     MPI_Bcast(in, 1, MPI_INT, 0, WORLD); /* paused */
+    MPI_Allreduce_init(out, in, 7, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &again);
     MPI_Pcontrol(1);
+    for (int i = 0; i < 2; i++) {
+        MPI_Start(&again); /* persistent collective */
+        MPI_Wait(&again, MPI_STATUS_IGNORE);
+    }
+    MPI_Request_free(&again);
 
     MPI_Win window;
     int *base;
     MPI_Win_allocate(1000, sizeof(int), MPI_INFO_NULL, WORLD, &base, &window);
     MPI_Win_fence(0, window);
     if (rank == 1) MPI_Put(out, 25, MPI_INT, 2, 0, 25, MPI_INT, window); /* put */
+    if (rank == 1) MPI_Fetch_and_op(out, in, MPI_INT, 2, 30, MPI_SUM, window); /* atomic */
     MPI_Win_fence(0, window);
     MPI_Win_free(&window);
 

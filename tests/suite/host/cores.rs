@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::calls::{assert_lines, await_calls, hang};
 use super::{assert_contains, cc, frame, line_of, list, lone_rank, pids, shell};
 
-fn gcore(sandbox: &Sandbox, pids: &[u32]) -> Vec<String> {
+pub fn gcore(sandbox: &Sandbox, pids: &[u32]) -> Vec<String> {
     let dump = |pid| format!("-ex 'attach {pid}' -ex 'gcore core.{pid}' -ex detach");
     let commands: Vec<_> = pids.iter().map(dump).collect();
     shell(

@@ -1,7 +1,7 @@
 //! Finding ranks, stopping them without harm, and reading their stacks, files and cores.
 
-mod calls;
-mod cores;
+pub mod calls;
+pub mod cores;
 mod debug_files;
 mod dll;
 mod harm;
@@ -47,7 +47,7 @@ fn lone_rank(sandbox: &Sandbox, words: &[&str]) -> (Background, u32) {
 }
 
 /// The process ids that the ranks print, in order of rank.
-fn pids(job: &mut Background, ranks: usize) -> Vec<u32> {
+pub fn pids(job: &mut Background, ranks: usize) -> Vec<u32> {
     let parse = |line: &String| {
         line.split(' ')
             .map(|n| n.parse().unwrap())

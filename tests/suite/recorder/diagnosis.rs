@@ -4,17 +4,22 @@
 
 use mpiscope_tests::{Mpi, on_mpis, product};
 
-use crate::why::scenes::{COLLECTIVES, HEALTHY, MESSAGES, MISTAKES, PEERS};
+use crate::why::scenes::{COLLECTIVES, EXCHANGES, HEALTHY, MESSAGES, MISTAKES, PEERS};
 use crate::why::stage::Stage;
 
 const SET_UPS: usize = 7;
 
-fn play(mut stage: Stage, set_up: usize) {
+fn through_run(mut stage: Stage) -> Stage {
     stage.prefix = vec![
         product("mpiscope").display().to_string(),
         "run".into(),
         "--".into(),
     ];
+    stage
+}
+
+fn play(stage: Stage, set_up: usize) {
+    let stage = through_run(stage);
     let all = std::env::var("MPISCOPE_MATRIX").is_ok_and(|matrix| matrix == "all");
     let (first, step) = if all { (0, 1) } else { (set_up, SET_UPS) };
     let hangs = [MESSAGES, COLLECTIVES, PEERS, MISTAKES].concat();
@@ -69,3 +74,8 @@ fn beside_native_queues(mpi: Mpi) {
     play(Stage::new(mpi), 1);
 }
 on_mpis!(beside_native_queues: openmpi_5_0_11);
+
+fn both_halves_of_an_exchange_count(mpi: Mpi) {
+    through_run(Stage::new(mpi)).check(EXCHANGES);
+}
+on_mpis!(both_halves_of_an_exchange_count: mpich_4_3_2);

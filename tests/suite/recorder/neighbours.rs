@@ -4,6 +4,9 @@ use mpiscope_tests::{Background, Finished, Mpi, Sandbox, on_mpis, repository, wa
 use serde_json::json;
 
 use super::{library, preloaded};
+use crate::host::calls::await_calls;
+use crate::host::cores::gcore;
+use crate::host::pids;
 
 fn another_tool_sees_every_call(mpi: Mpi) {
     let tool = mpi
@@ -79,8 +82,8 @@ on_mpis!(memory_stays_flat_as_tags_change: debian_mpich);
 #[test]
 fn an_unknown_interface_is_passed_through() {
     let sandbox = Sandbox::new();
-    let build =
-        "cc -DLIBRARY -shared -fPIC \"$0\" -o libmpi.so && cc -fPIE \"$0\" ./libmpi.so -o program";
+    let build = r#"cc -DLIBRARY -shared -fPIC "$0" -o libmpi.so &&
+        cc -shared -fPIC "$0" ./libmpi.so -o module.so && cc -fPIE "$0" ./libmpi.so -ldl -o program"#;
     let source = repository().join("tests/programs/recorder/strange_mpi.c");
     Finished::run(sandbox.command("sh").args(["-c", build]).arg(source)).success();
     let settings = [
@@ -94,3 +97,45 @@ fn an_unknown_interface_is_passed_through() {
     let error = sandbox.mpiscope(&["queues"]).error();
     assert!(error.contains("calls were not recorded"), "{error}");
 }
+
+#[test]
+#[cfg_attr(
+    not(feature = "debian"),
+    ignore = "needs Debian's Python, which tests/run installs"
+)]
+fn a_process_without_mpi_may_ask_whether_it_has_started() {
+    let script = "import ctypes as c; flag = c.c_int(1); \
+                  print(c.CDLL(None).MPI_Initialized(c.byref(flag)), flag.value)";
+    let sandbox = Sandbox::new();
+    let mut python = sandbox.command("/usr/bin/python3");
+    let answer = Finished::run(python.args(["-c", script]).env("LD_PRELOAD", library()));
+    assert_eq!(answer.success(), "0 0\n");
+}
+
+/// The program first catches an exception that an error handler throws through the recorder.
+fn cpp_is_recorded_and_read_from_cores(mpi: Mpi) {
+    let (sandbox, program) = (Sandbox::new(), mpi.compile("cpp_calls.cc"));
+    let mut job = Background::start(preloaded(mpi, &sandbox, 3).arg(program));
+    let pids = pids(&mut job, 3);
+    await_calls(&sandbox, "cpp_calls.cc", &[]);
+    let cores = gcore(&sandbox, &pids);
+    for job in [Vec::new(), cores.iter().map(String::as_str).collect()] {
+        let why = [&["why", "--format", "json"], &job[..]].concat();
+        let why = sandbox.mpiscope(&why).json();
+        let waits = [0, 1, 2]
+            .map(|rank| json!([why["ranks"][rank]["call"], why["ranks"][rank]["waits_for"]]));
+        assert_eq!(
+            json!([why["verdict"], waits]),
+            json!([
+                "deadlock",
+                [
+                    ["MPI_Recv", [1]],
+                    ["MPI_Probe", [0]],
+                    ["MPI_Barrier", [0, 1]]
+                ]
+            ]),
+            "{why:#}"
+        );
+    }
+}
+on_mpis!(cpp_is_recorded_and_read_from_cores: debian_mpich);

@@ -64,6 +64,11 @@ fn counts_sizes_and_times_are_right(mpi: Mpi) {
         ("varied", json!(["MPI_Alltoallv", 3, 3 * 24, "0-2"])),
         ("in place", json!(["MPI_Gather", 3, 3 * 20, "0-2"])),
         ("put", json!(["MPI_Put", 1, 100, "1"])),
+        ("atomic", json!(["MPI_Fetch_and_op", 1, 4, "1"])),
+        (
+            "persistent collective",
+            json!(["MPI_Start", 6, 6 * 28, "0-2"]),
+        ),
         ("write", json!(["MPI_File_write_at_all", 3, 3 * 800, "0-2"])),
         ("threads", json!(["MPI_Send", 18_000, 72_000, "0-2"])),
     ] {
@@ -98,7 +103,7 @@ fn counts_sizes_and_times_are_right(mpi: Mpi) {
         .collect();
     assert_eq!(
         flows,
-        [json!([0, 2, 4000]), json!([1, 2, 100]), json!([1, 0, 4])]
+        [json!([0, 2, 4000]), json!([1, 2, 104]), json!([1, 0, 4])]
     );
 
     let deeper = report(
@@ -131,6 +136,17 @@ fn counts_sizes_and_times_are_right(mpi: Mpi) {
 }
 on_mpis!(counts_sizes_and_times_are_right: debian_mpich, openmpi_5_0_11);
 
+fn a_partitioned_send_counts_when_started(mpi: Mpi) {
+    const PROGRAM: &str = "recorder/corners.c";
+    let (sandbox, program) = (Sandbox::new(), mpi.compile(PROGRAM));
+    Finished::run(run(mpi, &sandbox, &["--profile"], 2, &program).arg("partitioned")).success();
+    let report = report(&sandbox, &[SAVED]);
+    let expected = json!(["MPI_Start", 1, 400, "0"]);
+    assert_eq!(figures(&report, PROGRAM, "partitioned"), expected);
+    assert_eq!(report["traffic"][0]["bytes"], 400);
+}
+on_mpis!(a_partitioned_send_counts_when_started: mpich_4_3_2);
+
 fn fortran_is_charged_to_its_own_line(mpi: Mpi) {
     const PROGRAM: &str = "recorder/profiled.F90";
     for binding in ["-DHEADER", "-DMODULE", "-DF08"] {
@@ -160,6 +176,7 @@ fn fortran_is_charged_to_its_own_line(mpi: Mpi) {
         };
         assert_eq!(call("MPI_Send").1, json!([14, 1400]), "{binding}");
         assert_eq!(call("MPI_Waitall").1, json!([14, 0]), "{binding}");
+        assert_eq!(call("MPI_Ssend").1, json!([2, 0]), "{binding}");
         // With Open MPI's `use mpi`, gfortran's own line table is wrong for some calls.
         if binding != "-DMODULE" {
             assert_eq!(
@@ -169,8 +186,13 @@ fn fortran_is_charged_to_its_own_line(mpi: Mpi) {
         }
         let leaks = report["leaks"]["found"].as_array().unwrap();
         assert_eq!(
-            Vec::from_iter(leaks.iter().map(|leak| &leak["call"])),
-            ["MPI_Comm_dup"]
+            Value::from_iter(
+                leaks
+                    .iter()
+                    .map(|leak| json!([leak["call"], leak["count"]]))
+            ),
+            json!([["MPI_Comm_dup", 2], ["MPI_Comm_create_errhandler", 2]]),
+            "{binding}"
         );
     }
 }

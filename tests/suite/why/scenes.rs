@@ -79,6 +79,12 @@ pub const MISTAKES: &[Hang] = hangs! { mistakes:
     detach_before_delivery           2  deadlock  "cycle"                   "0,1";
 };
 
+/// These need MPI 4, so they are played apart.
+pub const EXCHANGES: &[Hang] = hangs! { exchanges:
+    half_an_exchange                 2  deadlock  "near_miss"               "0,1";
+    any_exchange                     2  unknown   ""                        "";
+};
+
 /// The scenes of `healthy.c`, each with its number of ranks.
 pub const HEALTHY: &[(&str, usize)] = &[
     ("ping_pong_beside_idle_receive", 2),

@@ -16,6 +16,11 @@ fn unfollowed(what: &str) -> Option<String> {
     Some(format!("the recorder cannot tell whom {what} waits for"))
 }
 
+/// Whether the slot is part of the request in another.
+pub(super) fn is_sending_half(slot: &Slot<Request>) -> bool {
+    slot.value.flags & Request::SENDING_HALF != 0
+}
+
 impl Reader<'_> {
     /// Fills the scopes' queues, and describes the call of each thread that is inside MPI.
     pub fn calls_and_queues(
@@ -56,8 +61,11 @@ impl Reader<'_> {
             match awaits {
                 Awaits::Nothing => {}
                 Awaits::Unmodelled => call.unmodelled = unfollowed(&call.function),
-                Awaits::Transfers => {
+                Awaits::Transfers | Awaits::UncountedSend => {
                     let transfers = self.array::<Transfer>("a recorded call", awaited)?;
+                    if awaits == Awaits::UncountedSend {
+                        transfers.iter().for_each(|send| scopes.count_send(send));
+                    }
                     blocking.extend(transfers.into_iter().map(|transfer| (transfer, frame)));
                 }
                 Awaits::Collective => {
@@ -68,12 +76,20 @@ impl Reader<'_> {
                     let mut handles = self.array::<u64>("a wait's requests", awaited)?;
                     handles.retain(|&handle| handle != self.registry.constants.request_null);
                     for handle in handles {
-                        let Some(index) = unclaimed.get_mut(&handle).and_then(Vec::pop) else {
+                        let slots = unclaimed.entry(handle).or_default();
+                        let Some(index) = slots.pop() else {
                             call.unmodelled = unfollowed("a request that it did not see made");
                             continue;
                         };
                         waiters[index] = Waiter::Call(frame);
                         self.await_request(&mut call, &requests[index].value, scopes)?;
+                        if let Some(half) = slots.pop_if(|&mut at| is_sending_half(&requests[at])) {
+                            waiters[half] = Waiter::Call(frame);
+                            // "Both of these, or another" is more than a call can be said to need.
+                            if awaits == Awaits::AnyRequest {
+                                call.unmodelled = unfollowed("an exchange among other requests");
+                            }
+                        }
                     }
                 }
             }
@@ -102,7 +118,7 @@ impl Reader<'_> {
             _ if request.flags & Request::CANCELLING != 0 => {
                 call.unmodelled = unfollowed("a request that is being cancelled");
             }
-            Kind::Unmodelled => {
+            Kind::Unmodelled | Kind::PersistentCollective | Kind::PartitionedSend => {
                 call.unmodelled = unfollowed(&format!(
                     "a request from {}",
                     self.function(request.function)?
@@ -184,7 +200,10 @@ impl Reader<'_> {
             Kind::Receive => (OperationKind::Receive, false),
             Kind::Probe => (OperationKind::Probe, false),
             Kind::MatchedProbe => (OperationKind::MatchedProbe, false),
-            Kind::Unmodelled | Kind::Collective => return Ok(()),
+            Kind::Unmodelled
+            | Kind::Collective
+            | Kind::PersistentCollective
+            | Kind::PartitionedSend => return Ok(()),
         };
         let Some(scope) = scopes
             .get(transfer.scope)

@@ -1,7 +1,8 @@
 //! The communicators, windows and requests behind handles, where the library cannot be read.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::calls::is_sending_half;
 use super::reader::Reader;
 use super::table::{Constants, Kind, Request, Slot};
 use super::{Recorder, phase};
@@ -109,11 +110,16 @@ impl Recorder {
                 ..Object::new(it.handle, detail)
             });
         }
+        let exchanges = requests.iter().filter(|slot| is_exchange(&slot.value));
+        let exchanges: FxHashSet<_> = exchanges.map(|slot| Some(Address(slot.handle))).collect();
         for it in scopes.iter().map(|entry| &entry.communicator) {
             let queues = [&it.sends, &it.receives]
                 .into_iter()
                 .filter_map(Queue::operations);
-            for operation in queues.flatten() {
+            for operation in queues
+                .flatten()
+                .filter(|it| !exchanges.contains(&it.request))
+            {
                 handles.add_transfer(it, operation);
             }
         }
@@ -133,7 +139,11 @@ impl Recorder {
     }
 }
 
-/// A request that is on no queue.
+fn is_exchange(request: &Request) -> bool {
+    request.flags & Request::NO_STATUS != 0
+}
+
+/// A request that is not just one entry of a queue.
 fn other_request(
     reader: &Reader,
     slot: &Slot<Request>,
@@ -141,7 +151,12 @@ fn other_request(
 ) -> Result<Option<RequestDetail>> {
     let request = &slot.value;
     let purpose = match request.transfer.kind {
-        Kind::Collective | Kind::Unmodelled => match &*reader.function(request.function)? {
+        _ if is_sending_half(slot) => return Ok(None),
+        _ if is_exchange(request) => RequestPurpose::Compound,
+        Kind::Collective
+        | Kind::Unmodelled
+        | Kind::PersistentCollective
+        | Kind::PartitionedSend => match &*reader.function(request.function)? {
             name if name.starts_with("MPI_File_") => RequestPurpose::File,
             "MPI_Rput" | "MPI_Rget" | "MPI_Raccumulate" | "MPI_Rget_accumulate" => {
                 RequestPurpose::OneSided

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::calls::is_sending_half;
 use super::reader::Reader;
 use super::table::{self, Array, ObjectKind, Request, SIZE_CLASSES, Slot, Thread};
 use crate::Address;
@@ -150,6 +151,7 @@ impl Reader<'_> {
         });
         let requests = requests
             .iter()
+            .filter(|slot| !is_sending_half(slot))
             .map(|slot| (HandleKind::Request, slot.handle, slot.value.site));
         let leak = |(kind, handle, site)| {
             let site = *sites

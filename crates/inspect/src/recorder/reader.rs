@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::table::{
-    Array, CHUNK, Communication, MAGIC, Object, Record, Registry, Request, Slot, Status, Table,
-    Text, Thread, VERSION,
+    Array, CHUNK, Communication, MAGIC, Object, READABLE, Record, Registry, Request, Slot, Status,
+    Table, Text, Thread,
 };
 use crate::error::Result;
 use crate::memory::{Memory, bounded};
@@ -46,7 +46,9 @@ pub(super) fn count_events(memory: Memory, address: Address) -> Option<u64> {
     let source = Source { memory, fetched };
     let table: Table = source.record(WHAT, address).ok()?;
     let communication: Communication = source.record(WHAT, table.communication).ok()?;
-    (table.version == VERSION).then_some(communication.events)
+    READABLE
+        .contains(&table.version)
+        .then_some(communication.events)
 }
 
 impl<'a> Reader<'a> {
@@ -57,7 +59,7 @@ impl<'a> Reader<'a> {
             fetched: Cell::new(0),
         };
         match source.record::<[u64; 2]>(WHAT, address)? {
-            [MAGIC, VERSION] => {}
+            [MAGIC, version] if READABLE.contains(&version) => {}
             [MAGIC, other] => return Err(Error::RecorderVersion(other)),
             _ => return Err(corrupt(WHAT, address)),
         }

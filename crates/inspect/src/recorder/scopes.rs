@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::reader::{Reader, corrupt};
-use super::table::{self, Array, Doubt, ObjectKind, RECENT, Scope};
+use super::table::{self, Array, Doubt, ObjectKind, RECENT, Scope, Transfer, tag_class};
 use crate::Address;
 use crate::error::Result;
 use crate::model::{
@@ -37,6 +37,27 @@ impl Scopes {
         self.entries.get_mut(*self.by_address.get(&address)?)
     }
 
+    /// Adds a send in progress to its ledger, as the recorder will when the call returns.
+    pub fn count_send(&mut self, send: &Transfer) {
+        let Some(Entry { communicator, .. }) = self.get(send.scope) else {
+            return;
+        };
+        let peer = u32::try_from(send.peer).ok();
+        let peer = peer.filter(|&peer| peer < communicator.peers().size());
+        let (Some(peer), Some(ledger)) = (peer.map(LocalRank), &mut communicator.ledger) else {
+            return;
+        };
+        let (tag, classes) = (send.tag as i32, Vec::new());
+        let traffic = sorted_entry(&mut ledger.traffic, Traffic { peer, classes }, |it| it.peer);
+        let unused = TagClass {
+            class: tag_class(tag) as u32,
+            ..Default::default()
+        };
+        let class = sorted_entry(&mut traffic.classes, unused, |it| it.class);
+        class.sent.add(1, tag);
+        (class.last_tag, class.last_bytes) = (tag, send.bytes());
+    }
+
     /// The communicators that the program has or still uses, then the rest.
     pub fn into_communicators(self) -> (Vec<Communicator>, Vec<Communicator>) {
         let (mut shown, mut others) = (Vec::new(), Vec::new());
@@ -59,6 +80,14 @@ impl Scopes {
             }
         }
         (shown, others)
+    }
+}
+
+/// The item with the key of `new`, which is added if there is none.
+fn sorted_entry<T, K: Ord>(items: &mut Vec<T>, new: T, key: fn(&T) -> K) -> &mut T {
+    match items.binary_search_by_key(&key(&new), key) {
+        Ok(at) => &mut items[at],
+        Err(at) => items.insert_mut(at, new),
     }
 }
 

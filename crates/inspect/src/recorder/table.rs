@@ -13,7 +13,9 @@ pub const SYMBOL: &str = "mpiscope_recorder";
 /// What a [`Table`] begins with.
 pub const MAGIC: u64 = u64::from_le_bytes(*b"mpiscope");
 /// The format that this file describes.
-pub const VERSION: u64 = 1;
+pub const VERSION: u64 = 2;
+/// The formats that can be read by this description. Version 2 only added variants and flags.
+pub const READABLE: std::ops::RangeInclusive<u64> = 1..=VERSION;
 
 /// How many slots a chunk of a handle table has.
 pub const CHUNK: usize = 64;
@@ -297,11 +299,15 @@ records! {
         MatchedProbe,
         /// A non-blocking collective.
         Collective,
+        /// A persistent collective. It is not followed, but each start contributes `count` bytes.
+        PersistentCollective,
+        /// A partitioned send. It is not followed, but each start sends `count` bytes to `peer`.
+        PartitionedSend,
     }
 
     /// A point-to-point operation, with its arguments as the program gave them.
     struct Transfer {
-        /// What it is. Unless that is a send, receive or probe, the rest means nothing.
+        /// What it is. Unless that is a send, receive or probe, the rest means only what it says.
         kind: Kind,
         /// Its [`Scope`].
         scope: Address,
@@ -375,6 +381,8 @@ records! {
         Collective,
         /// Something that the recorder does not follow.
         Unmodelled,
+        /// One [`Transfer`]: a send that its [`Channel`] will count only when the call returns.
+        UncountedSend,
     }
 
     /// What is being collected, and the clock that times it.
@@ -452,6 +460,14 @@ records! {
     }
 }
 
+impl Transfer {
+    /// The size of its data.
+    #[inline]
+    pub fn bytes(&self) -> u64 {
+        self.count.wrapping_mul(self.element_size)
+    }
+}
+
 impl Request {
     /// It came from `MPI_Send_init` or its kin.
     pub const PERSISTENT: u64 = 1;
@@ -461,6 +477,8 @@ impl Request {
     pub const CANCELLING: u64 = 4;
     /// It is the receiving half of `MPI_Isendrecv`, whose status MPICH leaves unset.
     pub const NO_STATUS: u64 = 8;
+    /// It is the sending half, in the slot made just before. The program sees only one request.
+    pub const SENDING_HALF: u64 = 16;
 }
 
 /// Sizes of point-to-point messages, then of contributions to collectives, by size class.

@@ -107,8 +107,7 @@ fn several<const N: usize>(call: Call, awaits: Awaits, ends: Ends) -> c_int {
             let read = |indices| unsafe { (indices as *const c_int).add(nth).read() } as usize;
             let index = indices.map_or(nth, read);
             if let Some(&handle) = handles.get(index) {
-                let variable =
-                    requests + index as Word * Word::from(abi.handle_mask.count_ones() / 8);
+                let variable = abi.handle_place(requests, index);
                 let status = Envelope(arguments[N - 1] + (nth * abi.status_size) as Word);
                 complete(call, &mut recorder, (handle, variable), horizon, status);
             }

@@ -7,8 +7,9 @@ use mpiscope_inspect::recorder::table::{Awaits, Collective, Doubt, Kind, ObjectK
 use super::constructors::{self, adopt_unseen};
 use super::payload::Data;
 use crate::abi::abi;
-use crate::call::{Call, SUCCESS, forward_with_callbacks, handlers};
+use crate::call::{Call, SUCCESS, handlers};
 use crate::mpi;
+use crate::nesting::forward_with_callbacks;
 use crate::recorder::{ScopeRef, registry, update};
 use crate::signature::Blocks;
 use crate::trampoline::Word;
@@ -18,8 +19,6 @@ handlers! {
     local = |call| call.forward();
     general = |call| record(call);
     set_communicator_name = |call| rename_communicator(call);
-    /// A call that makes the datatype in its first argument mean something new.
-    change_datatype = |call| forget_datatype(call);
 }
 
 /// The object that a destructor is about to free.
@@ -96,6 +95,7 @@ fn record(call: Call) -> c_int {
 
     if result == SUCCESS {
         if call.is_timed()
+            && !matches!(signature.request, Some((_, true)))
             && let Some(scope) = scope
             && let Some(data) = Data::of(call, scope)
         {
@@ -155,9 +155,14 @@ fn begin_collective(call: Call, mut scope: ScopeRef) -> Option<Collective> {
 }
 
 fn finish(call: Call, scope: Option<ScopeRef>, collective: Option<Collective>, frees: bool) {
+    let request = call.entry.signature.request;
+    // Sizes are asked of MPI, which cannot be done during an update.
+    let bytes_each_start = scope
+        .filter(|_| !call.is_plain() && matches!(request, Some((_, true))))
+        .and_then(|scope| Some(Data::of(call, scope)?.bytes()));
     let mut recorder = update();
     recorder.event();
-    if let Some((at, persistent)) = call.entry.signature.request {
+    if let Some((at, persistent)) = request {
         let flags = if persistent {
             Request::PERSISTENT | Request::INACTIVE
         } else {
@@ -165,10 +170,12 @@ fn finish(call: Call, scope: Option<ScopeRef>, collective: Option<Collective>, f
         };
         let request = recorder.add_request(call, at, flags, scope);
         // Members may start persistent collectives in any order, so those have no number.
-        (request.transfer.kind, request.collective) = match collective {
-            Some(collective) if !persistent => (Kind::Collective, collective),
+        (request.transfer.kind, request.collective) = match (collective, bytes_each_start) {
+            (Some(collective), _) if !persistent => (Kind::Collective, collective),
+            (_, Some(_)) => (Kind::PersistentCollective, Collective::default()),
             _ => (Kind::Unmodelled, Collective::default()),
         };
+        request.transfer.count = bytes_each_start.unwrap_or(0);
     }
     if frees && let Some(scope) = scope {
         recorder.free_scope(scope);
@@ -183,11 +190,5 @@ fn rename_communicator(call: Call) -> c_int {
             scope.record.name = name;
         }
     }
-    result
-}
-
-fn forget_datatype(call: Call) -> c_int {
-    let result = call.forward();
-    update().forget_datatype(call.handle(0));
     result
 }

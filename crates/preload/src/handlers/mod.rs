@@ -2,6 +2,8 @@
 
 pub mod completion;
 mod constructors;
+pub mod datatypes;
+pub mod fortran;
 pub mod general;
 mod payload;
 pub mod point_to_point;

@@ -49,9 +49,6 @@ impl Data {
     /// Adds it to the profile. The call has succeeded, so its arguments are valid.
     pub fn count_in_profile(mut self) {
         let signature = self.call.entry.signature;
-        if matches!(signature.request, Some((_, true))) {
-            return;
-        }
         let (bytes, thread) = (self.bytes(), self.call.thread());
         if self.scope.record.kind == ObjectKind::Communicator {
             return profile::count_contribution(thread, bytes);
@@ -66,7 +63,8 @@ impl Data {
         }
     }
 
-    fn bytes(&self) -> u64 {
+    /// Its size. The call has succeeded.
+    pub fn bytes(&self) -> u64 {
         let Payload {
             count: (at, role), ..
         } = self.payload;
@@ -105,7 +103,7 @@ impl Data {
         let counts = self.call.word(self.payload.count.0);
         // SAFETY: MPI has accepted the array, which has an entry for each peer.
         unsafe {
-            match self.call.entry.count_mask == u64::MAX {
+            match self.call.entry.has_large_counts() {
                 true => (counts as *const u64).add(peer).read(),
                 false => (counts as *const c_int).add(peer).read() as u64,
             }

@@ -75,6 +75,7 @@ handlers! {
     probe = |call| blocking_probe::<4>(call, Kind::Probe);
     mprobe = |call| blocking_probe::<5>(call, Kind::MatchedProbe);
     improbe = |call| polling_matched_probe(call);
+    psend_init = |call| partitioned_send(call);
 }
 
 /// Room for a status in any interface.
@@ -157,22 +158,47 @@ fn failed(communicator: Word) {
     }
 }
 
+/// Ends the update, and makes a call that waits for `transfers`. If it succeeds, `count` is given
+/// its result during another update.
+#[inline(always)]
+fn await_transfers<T>(
+    call: Call,
+    (recorder, mut scope): (Update, ScopeRef),
+    (awaits, transfers): (Awaits, &[Transfer]),
+    forward: impl FnOnce() -> (c_int, T),
+    count: impl FnOnce(T),
+) -> c_int {
+    call.awaits(awaits, transfers);
+    scope.users += 1;
+    drop(recorder);
+    let (result, outcome) = forward();
+    let mut recorder = call.update();
+    call.awaits_nothing();
+    recorder.event();
+    scope.users -= 1;
+    match result {
+        SUCCESS => count(outcome),
+        _ => scope.doubt(Doubt::FailedCall),
+    }
+    result
+}
+
+/// The message is counted once it is on its way, so that the counting does not delay it.
 #[inline(always)]
 fn blocking_send(call: Call, kind: Kind) -> c_int {
-    let Some((mut recorder, scope, datatype)) = prepare(call, PLAIN) else {
+    let Some((recorder, scope, datatype)) = prepare(call, PLAIN) else {
         return undescribed(call, PLAIN.communicator);
     };
     let send = [transfer(call, kind, PLAIN, scope, datatype)];
-    Recorder::begin_transfer(call, &send[0], scope);
-    call.awaits(Awaits::Transfers, &send);
-    recorder.event();
-    drop(recorder);
-    let result = call.forward_with::<6>(call.arguments());
-    if result != SUCCESS {
-        call.awaits_nothing();
-        failed(call.handle(PLAIN.communicator));
-    }
-    result
+    await_transfers(
+        call,
+        (recorder, scope),
+        (Awaits::UncountedSend, &send),
+        #[inline(always)]
+        || (call.forward_with::<6>(call.arguments()), ()),
+        #[inline(always)]
+        |()| Recorder::count_send(call, &send[0], scope),
+    )
 }
 
 /// Ends the update, waits for `transfers`, and counts the message if the call `takes` one.
@@ -180,25 +206,24 @@ fn blocking_send(call: Call, kind: Kind) -> c_int {
 fn await_message<const N: usize>(
     call: Call,
     recorder: Update,
-    mut scope: ScopeRef,
+    scope: ScopeRef,
     transfers: &[Transfer],
     takes: bool,
 ) -> c_int {
-    call.awaits(Awaits::Transfers, transfers);
-    scope.users += 1;
-    drop(recorder);
     let mut room = StatusRoom::uninit();
-    let (result, status) = forward_with_status::<N>(call, &mut room);
-    let mut recorder = call.update();
-    call.awaits_nothing();
-    recorder.event();
-    scope.users -= 1;
-    if result != SUCCESS {
-        scope.doubt(Doubt::FailedCall);
-    } else if takes {
-        status.count_on(scope);
-    }
-    result
+    await_transfers(
+        call,
+        (recorder, scope),
+        (Awaits::Transfers, transfers),
+        #[inline(always)]
+        || forward_with_status::<N>(call, &mut room),
+        #[inline(always)]
+        |status| {
+            if takes {
+                status.count_on(scope);
+            }
+        },
+    )
 }
 
 #[inline(always)]
@@ -238,7 +263,7 @@ fn begin_exchange(
     let incoming = prepare(call, from)?.2;
     let (recorder, scope, outgoing) = prepare(call, to)?;
     let send = transfer(call, Kind::Send, to, scope, outgoing);
-    Recorder::begin_transfer(call, &send, scope);
+    Recorder::count_send(call, &send, scope);
     Some((
         recorder,
         scope,
@@ -257,16 +282,36 @@ fn blocking_exchange<const N: usize>(call: Call, at: [Positions; 2]) -> c_int {
 fn exchange_with_request(call: Call, at: [Positions; 2]) -> c_int {
     let result = call.forward();
     if result == SUCCESS
-        && let Some((mut recorder, mut scope, [_, receive])) = begin_exchange(call, at)
+        && let Some((mut recorder, mut scope, [send, receive])) = begin_exchange(call, at)
     {
         let constants = &abi().constants;
         if receive.peer == constants.any_source || receive.tag == constants.any_tag {
             scope.doubt(Doubt::UnseenReceive);
         }
         let request = at[0].communicator + 1;
-        recorder
-            .add_request(call, request, Request::NO_STATUS, Some(scope))
-            .transfer = receive;
+        for (half, flag) in [(send, Request::SENDING_HALF), (receive, Request::NO_STATUS)] {
+            recorder
+                .add_request(call, request, flag, Some(scope))
+                .transfer = half;
+        }
+    }
+    result
+}
+
+/// `(buffer, partitions, count, datatype, destination, tag, communicator, info, request)`.
+fn partitioned_send(call: Call) -> c_int {
+    let result = call.forward();
+    if result == SUCCESS {
+        adopt_unseen(call.handle(6));
+        // The count is an `MPI_Count`, although the name does not end in `_c`.
+        let partition = Datatype::of(call.handle(3)).size.wrapping_mul(call.word(2));
+        let mut recorder = call.update();
+        let scope = recorder.communicator(call.handle(6));
+        let send = &mut recorder
+            .add_request(call, 8, NEW_PERSISTENT, scope)
+            .transfer;
+        (send.kind, send.peer) = (Kind::PartitionedSend, call.int(4).into());
+        send.count = partition.wrapping_mul(call.count(1));
     }
     result
 }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::unwind::{Cursor, Rule, this_stack};
 use crate::function::Entry;
-use crate::modules::Module;
+use crate::modules::{Module, Owner};
 use crate::recorder::{address_of, publish};
 use crate::trampoline::{Frame, Word};
 
@@ -131,10 +131,10 @@ impl Node {
     #[cold]
     fn new(callee: Address, chain: &[Address], return_address: Word, depth: usize) -> Self {
         let module = Module::containing(return_address.wrapping_sub(1));
-        let is = |test: fn(&Module) -> bool| module.as_ref().is_some_and(test);
-        let is_beyond_the_program = is(Module::is_c_library) && !chain.is_empty();
+        let owner = module.as_ref().map(Module::owner);
+        let is_beyond_the_program = owner == Some(Owner::CLibrary) && !chain.is_empty();
         let mut chain = chain.to_vec();
-        if !is_beyond_the_program && !is(Module::is_binding) {
+        if !is_beyond_the_program && owner != Some(Owner::Binding) {
             chain.push(Address(return_address));
             module.iter().for_each(Module::publish);
         }

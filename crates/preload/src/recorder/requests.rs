@@ -56,12 +56,18 @@ fn scope_of(request: &Request) -> Option<ScopeRef> {
 impl Recorder {
     /// Counts the beginning of a transfer that `call` makes.
     #[inline(always)]
-    pub fn begin_transfer(call: Call, transfer: &Transfer, mut scope: ScopeRef) {
-        if is_send(transfer.kind)
-            && let Some(channel) = scope.channel(transfer.peer)
-        {
-            let bytes = transfer.count.wrapping_mul(transfer.element_size);
-            channel.sent(transfer.tag as i32, bytes);
+    pub fn begin_transfer(call: Call, transfer: &Transfer, scope: ScopeRef) {
+        if is_send(transfer.kind) {
+            Self::count_send(call, transfer, scope);
+        }
+    }
+
+    /// Counts a send that `call` makes.
+    #[inline(always)]
+    pub fn count_send(call: Call, send: &Transfer, mut scope: ScopeRef) {
+        if let Some(channel) = scope.channel(send.peer) {
+            let bytes = send.bytes();
+            channel.sent(send.tag as i32, bytes);
             if call.is_timed() {
                 profile::count_message(call.thread(), channel.destination(), bytes);
             }
@@ -169,13 +175,16 @@ impl Recorder {
                 _ => {}
             }
         }
-        Self::retire(found, false);
+        self.retire(handle, horizon, false);
         self.event();
     }
 
     /// Removes a request, or makes it inactive if it is persistent and not `freed`.
-    fn retire(found: Found<'_, Request>, freed: bool) {
-        let request = &mut found.slot.value;
+    fn retire(&mut self, handle: Word, horizon: u64, freed: bool) {
+        let Some(found) = self.request(handle, horizon) else {
+            return;
+        };
+        let (sequence, request) = (found.slot.sequence, &mut found.slot.value);
         if request.flags & Request::PERSISTENT != 0 && !freed {
             request.flags = Request::PERSISTENT | Request::INACTIVE;
             return;
@@ -183,7 +192,11 @@ impl Recorder {
         if let Some(mut scope) = scope_of(request) {
             scope.users -= 1;
         }
+        let is_exchange = request.flags & Request::NO_STATUS != 0;
         found.remove();
+        if is_exchange {
+            self.retire(handle, sequence, freed);
+        }
     }
 
     /// Notes that a call on a request has failed, after which MPI may have `freed` it.
@@ -194,7 +207,7 @@ impl Recorder {
                 scope.doubt(Doubt::FailedCall);
             }
             if freed {
-                Self::retire(found, true);
+                self.retire(handle, horizon, true);
             }
         }
     }
@@ -212,7 +225,7 @@ impl Recorder {
             {
                 scope.doubt(Doubt::UnseenReceive);
             }
-            Self::retire(found, true);
+            self.retire(handle, horizon, true);
         }
     }
 
@@ -238,8 +251,19 @@ impl Recorder {
         *self
             .requests
             .insert(&mut self.record.requests, renamed, sequence) = request;
-        if let Some(scope) = scope_of(&request) {
-            Self::begin_transfer(call, &request.transfer, scope);
+        let (transfer, Some(mut scope)) = (request.transfer, scope_of(&request)) else {
+            return;
+        };
+        match transfer.kind {
+            Kind::PersistentCollective if call.is_timed() => {
+                profile::count_contribution(call.thread(), transfer.count);
+            }
+            Kind::PartitionedSend if call.is_timed() => {
+                if let Some(channel) = scope.channel(transfer.peer) {
+                    profile::count_message(call.thread(), channel.destination(), transfer.count);
+                }
+            }
+            _ => Self::begin_transfer(call, &transfer, scope),
         }
     }
 }

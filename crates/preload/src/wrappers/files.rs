@@ -1,6 +1,7 @@
 //! I/O. Even local calls are wrapped, because ROMIO serves them with MPI calls of its own.
 
 use crate::function::wrappers;
+use crate::handlers::datatypes;
 use crate::handlers::general::{general, local};
 
 wrappers! {
@@ -16,7 +17,7 @@ wrappers! {
     File_delete => local;
     File_seek => local;
     File_get_size => local;
-    File_get_view => local;
+    File_get_view => datatypes::get_view;
     File_get_position_shared => local;
 
     File_read, File_read_c => general [File, X, Count, Type];

@@ -51,7 +51,7 @@ wrappers! {
     Grequest_start => general [X, X, X, X, Request];
 
     // Partitioned messages match apart from all others.
-    Psend_init => general [X, X, X, X, X, X, Comm, X, Persistent];
+    Psend_init => point_to_point::psend_init;
     Precv_init => general [X, X, X, X, X, X, Comm, X, Persistent];
     Pready => local;
     Pready_list => local;

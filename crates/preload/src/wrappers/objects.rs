@@ -1,7 +1,8 @@
 //! Constructors and destructors.
 
 use crate::function::wrappers;
-use crate::handlers::general::{change_datatype, general, set_communicator_name};
+use crate::handlers::general::{general, set_communicator_name};
+use crate::handlers::{datatypes, fortran};
 
 wrappers! {
     Comm_dup => general [Comm, NewComm(Copy)] collective calls_back;
@@ -60,7 +61,8 @@ wrappers! {
     Type_hindexed => general [X, X, X, X, New(Object::Datatype)];
     Type_struct => general [X, X, X, X, New(Object::Datatype)];
     Type_dup => general [X, New(Object::Datatype)] calls_back;
-    Type_set_name => change_datatype;
+    Type_get_contents, Type_get_contents_c => datatypes::get_contents;
+    Type_set_name => datatypes::rename;
     Type_free => general [Free(Object::Datatype)] calls_back;
 
     Op_create, Op_create_c => general [X, X, New(Object::Op)];
@@ -96,4 +98,11 @@ wrappers! {
     Type_delete_attr => general [] calls_back;
     Win_set_attr => general [] calls_back;
     Win_delete_attr => general [] calls_back;
+}
+
+// Open MPI's Fortran bindings make these with no C function. `mpi_f08` uses the second name.
+wrappers! { @fortran
+    Comm_create_errhandler: mpi_comm_create_errhandler_, ompi_comm_create_errhandler_f => fortran::create_error_handler;
+    Win_create_errhandler: mpi_win_create_errhandler_, ompi_win_create_errhandler_f => fortran::create_error_handler;
+    File_create_errhandler: mpi_file_create_errhandler_, ompi_file_create_errhandler_f => fortran::create_error_handler;
 }
