@@ -1,80 +1,111 @@
 //! Every reading command and format, live, on cores and on a snapshot, as a rank's state grows.
+//!
+//! Arguments choose: a number is a size in requests, and any other word must be in the row.
 
 use std::process::Stdio;
 use std::time::Instant;
 
-use mpiscope_tests::{Finished, Mpi, Sandbox, product, repository};
+use mpiscope_tests::{Background, Finished, Mpi, REPORTS, Sandbox, product, repository};
 
-/// Communicators, and requests on each of two ranks.
-const SIZES: [(u32, u32); 3] = [(10, 100), (1000, 100_000), (10_000, 1_000_000)];
+/// Requests on each of two ranks. There is a communicator for each hundred.
+const SIZES: [u32; 3] = [10_000, 100_000, 1_000_000];
 
-const READERS: [&str; 9] = [
-    "why",
-    "why --format json",
-    "why --format dot",
-    "why --format html",
-    "queues",
-    "queues --format json",
-    "handles",
-    "handles --format json",
-    "stacks",
+/// Above this size, Open MPI's plugin takes minutes.
+const STOCK_SIZE: u32 = 10_000;
+
+/// A command is repeated, up to five times, until it has had this many seconds.
+const ENOUGH: f64 = 1.0;
+
+const OTHERS: [&str; 7] = [
+    "mpiscope snapshot -o /dev/null",
+    "mpiscope queues --dll $OURS --dll-timeout 100",
+    "mpiscope queues --dll $STOCK --dll-timeout 100",
+    "for pid in $PIDS; do eu-stack -s -i -p $pid; done",
+    "gdb -p $PID -ex bt",
+    "gdb -p $PID -ex 'mpi queues'",
+    "gdb -p $PID -ex 'mpi handles'",
 ];
 
-/// Each command's label and seconds.
-fn measure(communicators: u32, requests: u32) -> Vec<(String, f64)> {
-    let sandbox = Sandbox::new();
-    let sizes = [communicators, requests].map(|count| count.to_string());
-    let mut job =
-        Mpi::named("openmpi_5_0_11").start(&sandbox, 2, "crowded.c", &[&sizes[0], &sizes[1]]);
-    let pids = job.lines("pid ", 2);
-    Finished::run(sandbox.command("gcore").args(&pids)).success();
-    let cores = format!("core.{} core.{}", pids[0], pids[1]);
+/// A hung job, and the files made from it so far.
+struct Crowd {
+    sandbox: Sandbox,
+    pids: Vec<String>,
+    mpi: Mpi,
+}
 
-    let mut commands = vec!["ps".to_owned(), "snapshot -o saved".to_owned()];
-    commands.push("queues --dll PLUGIN".to_owned());
-    commands.extend(READERS.map(str::to_owned));
-    commands.extend(READERS.map(|reader| format!("{reader} saved")));
-    commands.extend(["why", "queues", "handles", "stacks"].map(|reader| format!("{reader} CORES")));
-    let mut commands: Vec<_> = commands
-        .iter()
-        .map(|words| format!("mpiscope {words}"))
-        .collect();
-    commands.push("gdb -p PID".to_owned());
-    commands.extend(["queues", "handles"].map(|what| format!("gdb -p PID -ex 'mpi {what}'")));
+impl Crowd {
+    fn start(requests: u32, profiled: bool) -> Self {
+        let (mpi, sandbox) = (Mpi::named("openmpi_5_0_11"), Sandbox::new());
+        let mut launch = match profiled {
+            true => mpi.run(&sandbox, &["--profile"], 2),
+            false => mpi.mpirun(&sandbox, 2),
+        };
+        launch.arg(mpi.compile("crowded.c"));
+        launch.args([requests / 100, requests].map(|count| count.to_string()));
+        let pids = Background::start(&mut launch).lines("pid ", 2);
+        Self { sandbox, pids, mpi }
+    }
 
-    let script = repository().join("crates/handles/mpiscope-gdb.py");
-    let time = |label: String| {
-        let words = label
-            .replace("CORES", &cores)
-            .replace("PID", &pids[0])
-            .replace("PLUGIN", "\"$2\"");
-        let words = words
-            .replace("mpiscope", "\"$0\"")
-            .replace("gdb", "gdb -batch -x \"$1\"");
-        let mut shell = sandbox.command("sh");
+    fn run(&self, script: &str) -> f64 {
+        let gdb = r#"gdb() { command gdb -nx -batch -x "$SCRIPT" "$@"; }"#;
+        let mut shell = self.sandbox.command("bash");
+        let path = std::env::var("PATH").unwrap();
         shell
-            .args(["-c", &words])
-            .arg(product("mpiscope"))
-            .arg(&script)
-            .arg(product("libmpiscope_msgq.so"));
+            .args(["-ec", &format!("{gdb}; {script}")])
+            .env("PATH", format!("{}:{path}", product("").display()))
+            .envs([("PID", &self.pids[0]), ("PIDS", &self.pids.join(" "))])
+            .env(
+                "SCRIPT",
+                repository().join("crates/handles/mpiscope-gdb.py"),
+            )
+            .env("MPISCOPE_LIBRARIES", product(""))
+            .env("OURS", product("libmpiscope_msgq.so"))
+            .env(
+                "STOCK",
+                self.mpi.prefix().join("lib/openmpi/libompi_dbg_msgq.so"),
+            );
         let start = Instant::now();
         Finished::run(shell.stdout(Stdio::null())).success();
-        (label, start.elapsed().as_secs_f64())
-    };
-    commands.into_iter().map(time).collect()
+        start.elapsed().as_secs_f64()
+    }
+
+    /// The best of a few runs, less what it takes to start a shell in the sandbox.
+    fn time(&self, script: &str) -> f64 {
+        if script.ends_with("core.*") {
+            self.run("[[ -e core.$PID ]] || gcore $PIDS");
+        } else if script.ends_with("saved") {
+            self.run("[[ -e saved ]] || mpiscope snapshot -o saved");
+        }
+        let best = |script| {
+            let start = Instant::now();
+            let runs = (0..5).take_while(|&run| run == 0 || start.elapsed().as_secs_f64() < ENOUGH);
+            runs.map(|_| self.run(script)).fold(f64::MAX, f64::min)
+        };
+        best(script) - best(":")
+    }
 }
 
 fn main() {
-    let columns = SIZES.map(|(communicators, requests)| measure(communicators, requests));
-    let heads = SIZES.map(|(communicators, requests)| format!("{communicators}, {requests}"));
-    println!(
-        "| seconds, by communicators and requests | {} |",
-        heads.join(" | ")
-    );
-    for (row, (label, _)) in columns[0].iter().enumerate() {
-        let cells = columns
-            .each_ref()
-            .map(|column| format!("{:.2}", column[row].1));
-        println!("| `{label}` | {} |", cells.join(" | "));
+    let arguments = std::env::args().skip(1).filter(|word| word != "--bench");
+    let (numbers, words): (Vec<_>, Vec<_>) = arguments.partition(|it| it.parse::<u32>().is_ok());
+    let mut sizes = Vec::from_iter(numbers.iter().flat_map(|it| it.parse::<u32>()));
+    if sizes.is_empty() {
+        sizes.extend(SIZES);
+    }
+    let sources = ["", " core.*", " saved"];
+    let reports = sources.map(|job| REPORTS.map(|report| format!("mpiscope {report}{job}")));
+    let mut rows = [reports.as_flattened(), &OTHERS.map(str::to_owned)].concat();
+    rows.retain(|row| words.is_empty() || words.iter().any(|word| row.contains(word)));
+    let (profiles, others): (Vec<_>, _) = rows.into_iter().partition(|it| it.contains("profile"));
+
+    println!("| Requests | Command | Milliseconds |");
+    for requests in sizes {
+        for (rows, profiled) in [(&others, false), (&profiles, true)] {
+            let crowd = std::cell::LazyCell::new(|| Crowd::start(requests, profiled));
+            let is_feasible = |row: &&String| requests <= STOCK_SIZE || !row.contains("STOCK");
+            for row in rows.iter().filter(is_feasible) {
+                println!("| {requests} | `{row}` | {:.0} |", crowd.time(row) * 1e3);
+            }
+        }
     }
 }
