@@ -1,5 +1,6 @@
 //! Looking at every rank of a job, once or twice.
 
+use std::cell::LazyCell;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -68,6 +69,9 @@ fn recognise_outlived_wrappers(job: &Job, observations: &mut [Observation]) {
             .live()
             .is_some_and(|rank| rank.space().is_ok_and(|space| !space.has_mpi()))
     };
+    // A rank itself may have started since the job was found.
+    let now =
+        LazyCell::new(|| Job::of_pid(job.members.iter().find_map(Member::live)?.process.0).ok());
     for (index, (member, seen)) in job.members.iter().zip(observations).enumerate() {
         // Under `mpiscope run` a wrapper has a recorder too, which has seen no MPI_Init.
         let is_blank = |state: &Result<MpiState, String>| {
@@ -77,11 +81,8 @@ fn recognise_outlived_wrappers(job: &Job, observations: &mut [Observation]) {
             )
         };
         if latest_state(seen).is_some_and(is_blank) && lacks_mpi(member) {
-            // The rank itself may have started since the job was found.
-            let now = member
-                .live()
-                .and_then(|wrapper| Job::of_pid(wrapper.process.0).ok());
-            if now.is_some_and(|job| job.members.get(index).is_some_and(lacks_mpi)) {
+            let member = now.as_ref().and_then(|job| job.members.get(index));
+            if member.is_some_and(lacks_mpi) {
                 *seen = Observation::Exited;
             }
         }
@@ -136,7 +137,7 @@ fn look_at_all(
     let looks = members.zip(captures).map(|(member, capture)| {
         let look = capture?.describe();
         Ok(Box::new(match member.live() {
-            Some(rank) if wanted.second_look => rank.settle(look, wanted)?,
+            Some(rank) if wanted.second_look => rank.sample_until_idle(look, wanted)?,
             _ => look,
         }))
     });

@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use mpiscope_inspect::model::{Frame, Owner};
+use mpiscope_inspect::model::Owner;
 use mpiscope_inspect::{Address, DataModel, ReadError, Target};
 use object::elf::PT_LOAD;
 use object::read::elf::ProgramHeader;
@@ -94,11 +94,11 @@ impl AddressSpace {
         }
     }
 
-    /// The function and line at an address in code, innermost first if calls were inlined there.
-    /// For a return address, ask about the byte before it.
-    pub fn frames(&self, address: Address) -> Vec<Arc<Frame>> {
-        let frames = |Loaded { binary, bias }| binary.frames(address.0.wrapping_sub(bias)).to_vec();
-        self.loaded_at(address.0).map(frames).unwrap_or_default()
+    /// Opens every binary now, so that no rank is kept stopped for a slow file system.
+    pub(crate) fn open_all(&self) {
+        self.modules
+            .iter()
+            .for_each(|module| drop(self.load(module)));
     }
 
     pub(crate) fn bytes<const N: usize>(&self, address: Address) -> Option<[u8; N]> {

@@ -4,7 +4,7 @@ use mpiscope_inspect::{Address, Target};
 use mpiscope_tests::{Background, Finished, Sandbox, product};
 use serde_json::Value;
 
-use super::{UNPRIVILEGED, cc, frame, line_of, list, lone_rank, shell};
+use super::{UNPRIVILEGED, cc, frame, line_of, list, lone_rank, shell, source};
 
 /// Types are sought only in MPI's libraries, so this one is named like them.
 const LIBRARY: &str = "mca_typed.so";
@@ -82,6 +82,28 @@ fn by_debug_link_with_only_a_checksum() {
 #[test]
 fn in_a_directory_whose_name_has_a_newline() {
     assert_found(&[], "mkdir $'a\\nb'; mv $so a?b; ln -s a?b/$so");
+}
+
+#[test]
+fn in_a_later_unit_with_or_without_an_index_or_references_between_units() {
+    for (flag, removed) in [
+        ("-O1", ".none"),
+        ("-flto", ".none"),
+        ("-O1", ".debug_aranges"),
+    ] {
+        let sandbox = Sandbox::new();
+        let second = source("awkward.c").display().to_string();
+        cc(&sandbox, "typed_library.c", "both", &["-g", flag, &second]);
+        shell(&sandbox, &format!("objcopy -R {removed} both"));
+        let _job = lone_rank(
+            &sandbox,
+            &[&UNPRIVILEGED[..], &["./both", "signal"]].concat(),
+        );
+        let line = line_of("awkward.c", "line: fault");
+        let stack = stack(&sandbox);
+        assert_eq!(frame(&stack, "take_signal_on_another_stack")["line"], line);
+        assert_eq!(frame(&stack, "_start")["line"], Value::Null);
+    }
 }
 
 #[test]

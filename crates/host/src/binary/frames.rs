@@ -6,6 +6,7 @@ use mpiscope_inspect::model::{Frame, Location, Owner};
 use rustc_hash::FxHashMap;
 
 use super::debug_file::Slice;
+use super::units::{Context, Units};
 use super::{Binary, names, owner};
 
 /// The frames at one address, innermost first. There is at least one.
@@ -13,7 +14,7 @@ pub type Frames = Arc<[Arc<Frame>]>;
 
 /// One binary's source lines, and the answers already given.
 pub struct Symbolizer {
-    context: Option<addr2line::Context<Slice>>,
+    units: Option<Units>,
     known: FxHashMap<u64, Frames>,
 }
 
@@ -26,18 +27,17 @@ struct Described {
 
 impl Symbolizer {
     pub fn new(binary: &Binary) -> Self {
-        let context = |dwarf| addr2line::Context::from_arc_dwarf(Arc::clone(dwarf)).ok();
         // Lines in the C library explain no hang, and unpacking them takes longer than all the rest.
         let dwarf = (binary.owner != Owner::System).then(|| binary.dwarf());
         Self {
-            context: dwarf.flatten().and_then(context),
+            units: dwarf.flatten().cloned().map(Units::new),
             known: FxHashMap::default(),
         }
     }
 
     pub fn frames(&mut self, binary: &Binary, address: u64) -> Frames {
-        let context = self.context.as_ref();
         let frames = self.known.entry(address).or_insert_with(|| {
+            let context = self.units.as_mut().and_then(|units| units.context(address));
             let mut described = context.map(|c| describe(c, address)).unwrap_or_default();
             let mut outermost = described.pop().unwrap_or_default();
             let symbol = binary.function_at(address).map(|function| function.name);
@@ -63,7 +63,7 @@ fn better_name(owner: Owner, described: Option<String>, symbol: Option<&str>) ->
     }
 }
 
-fn describe(context: &addr2line::Context<Slice>, address: u64) -> Vec<Described> {
+fn describe(context: &Context, address: u64) -> Vec<Described> {
     let Ok(mut frames) = context.find_frames(address).skip_all_loads() else {
         return Vec::new();
     };

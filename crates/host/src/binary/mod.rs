@@ -5,10 +5,12 @@ mod debug_file;
 mod dynamic;
 pub mod elf;
 mod frames;
+pub mod mpi_name;
 mod names;
 pub mod owner;
 mod symbols;
 mod types;
+mod units;
 
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 

@@ -2,7 +2,7 @@
 
 use mpiscope_inspect::model::Owner;
 
-use crate::stack::mpi_name;
+use super::mpi_name;
 
 /// MPI libraries proper. A final `*` stands for anything.
 const MPI_ITSELF: &str =

@@ -32,7 +32,7 @@ const BETWEEN_SAMPLES: Usage = Usage {
 
 /// How long to wait for threads that want a processor, and for those that sleep.
 const STARVED_PATIENCE: Duration = Duration::from_secs(10);
-const SLEEPER_PATIENCE: Duration = Duration::from_millis(500);
+const WAKING_PATIENCE: Duration = Duration::from_millis(500);
 
 /// A rank's process on this machine.
 #[derive(Clone, Copy)]
@@ -69,6 +69,7 @@ impl LiveRank {
 
     pub fn capture(self, wanted: Wanted) -> Result<Capture, Error> {
         let space = self.space()?;
+        space.open_all();
         let reader = Reader::new(&space, wanted);
         let is_torn = |capture: &Capture| capture.is_torn && !capture.look.stopped;
         until_whole(|| self.stop_and_read(&reader, wanted), is_torn)
@@ -95,7 +96,7 @@ impl LiveRank {
 
     /// Samples the stacks until each call that stays put has been seen idle, and then looks again,
     /// so that what was seen lies before the look that reports it.
-    pub fn settle(self, look: Look, wanted: Wanted) -> Result<Look, Error> {
+    pub fn sample_until_idle(self, look: Look, wanted: Wanted) -> Result<Look, Error> {
         let is_busy = |thread: &&Thread| thread.stack.call.as_ref().is_some_and(|call| !call.idle);
         let mut busy: Vec<_> = look.threads.iter().filter(is_busy).cloned().collect();
         if busy.is_empty() || look.stopped {
@@ -177,7 +178,7 @@ fn await_progress(threads: &[Thread], enough: Usage, since: Instant) -> bool {
     let is_runnable = |t: &Thread| Proc(t.id).stat().is_some_and(|stat| stat.state == b'R');
     while !threads.iter().any(has_run) {
         let waited = since.elapsed();
-        let is_hopeless = waited > SLEEPER_PATIENCE && !threads.iter().any(is_runnable);
+        let is_hopeless = waited > WAKING_PATIENCE && !threads.iter().any(is_runnable);
         if threads.iter().all(|t| t.usage.is_none()) || is_hopeless || waited > STARVED_PATIENCE {
             return false;
         }

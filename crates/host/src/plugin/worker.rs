@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use mpiscope_abi::debugger::{QueuePlugin, listed_state};
+use mpiscope_inspect::Inspector;
 use mpiscope_inspect::model::{Look, Observation, WorldRank};
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::Signal;
@@ -93,6 +94,8 @@ impl Plugins {
         });
         // Stopping the rank also shows whether we may read it, which matters more than the plugin.
         let plugin = self.choose(&request.plugin, &space, is_ours);
+        // This indexes MPI's debug information, which the plugin would do with the rank stopped.
+        let _ = Inspector::new(&space);
         let ask = || {
             let (path, plugin) = plugin
                 .as_ref()

@@ -3,9 +3,9 @@
 use mpiscope_inspect::Address;
 use mpiscope_inspect::model::{MpiCall, Owner};
 
+use super::Level;
 use super::x86_64::{self, Callee};
-use super::{Level, mpi_name};
-use crate::binary::owner;
+use crate::binary::{mpi_name, owner};
 
 /// The functions of the C library in which a thread gives its processor away.
 const YIELDS: &str = "\

@@ -35,14 +35,14 @@ pub enum Stuck {
     Unreadable,
 }
 
-/// A frame that is about to be left.
-pub struct Frame<'a> {
+/// Leaves one frame, given its registers.
+pub struct Unwinder<'a> {
     pub registers: &'a Registers,
     pub read_word: &'a mut dyn FnMut(u64) -> Option<u64>,
     pub context: &'a mut UnwindContext<usize>,
 }
 
-impl Frame<'_> {
+impl Unwinder<'_> {
     /// Leaves the frame, which is at `address` in `binary`.
     pub fn step(&mut self, binary: &Binary, address: u64) -> Result<Step, Stuck> {
         if let Some((section, bases, entry)) = eh_frame_entry(binary, address) {

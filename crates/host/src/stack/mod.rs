@@ -2,7 +2,6 @@
 
 mod call;
 mod cfi;
-pub mod mpi_name;
 mod unwind;
 pub mod x86_64;
 

@@ -3,7 +3,7 @@
 use gimli::UnwindContext;
 use mpiscope_inspect::{Address, Target};
 
-use super::cfi::{Frame, Step};
+use super::cfi::{Step, Unwinder};
 use super::x86_64::{CALLEE_SAVED, PROGRAM_COUNTER, STACK_POINTER};
 use super::{Registers, ThreadState};
 use crate::binary::Binary;
@@ -63,12 +63,12 @@ fn walk(
         let loaded = space.load(module)?;
         let (binary, address) = (loaded.binary, inside.wrapping_sub(loaded.bias));
 
-        let mut frame = Frame {
+        let mut unwinder = Unwinder {
             registers: &registers,
             read_word: &mut |address| stack.word(address),
             context: &mut context,
         };
-        let step = frame.step(binary, address);
+        let step = unwinder.step(binary, address);
         frames.push(RawFrame {
             binary,
             address,
