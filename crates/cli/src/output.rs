@@ -10,6 +10,8 @@ use serde::Serialize;
 
 use crate::{Error, Result};
 
+const BUFFER: usize = 1 << 16;
+
 /// The forms that every report takes.
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -67,8 +69,10 @@ pub fn text(text: &Text) -> Result<()> {
 /// Prints JSON.
 pub fn json(value: &impl Serialize) -> Result<()> {
     print(|output| {
-        serde_json::to_writer_pretty(InertJson(&mut *output), value)?;
-        writeln!(output)
+        // A buffer passes whole writes on, so it splits no character.
+        let mut output = BufWriter::with_capacity(BUFFER, InertJson(output));
+        serde_json::to_writer_pretty(&mut output, value)?;
+        writeln!(output).and_then(|()| output.flush())
     })
 }
 
@@ -77,14 +81,16 @@ struct InertJson<'a>(&'a mut dyn Write);
 
 impl Write for InertJson<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if bytes.iter().all(|&byte| byte < 0x7f) {
-            return self.0.write(bytes);
+        if bytes.iter().copied().fold(0, u8::max) < 0x7f {
+            return self.0.write_all(bytes).map(|()| bytes.len());
         }
         // serde_json writes whole characters, and any that are not ASCII lie inside strings.
-        for character in String::from_utf8_lossy(bytes).chars() {
-            match character {
-                '\u{7f}'..='\u{9f}' => write!(self.0, "\\u{:04x}", character as u32)?,
-                _ => write!(self.0, "{character}")?,
+        let is_control = |character| matches!(character, '\u{7f}'..='\u{9f}');
+        for piece in String::from_utf8_lossy(bytes).split_inclusive(is_control) {
+            let plain = piece.trim_end_matches(is_control);
+            self.0.write_all(plain.as_bytes())?;
+            for control in piece[plain.len()..].chars() {
+                write!(self.0, "\\u{:04x}", control as u32)?;
             }
         }
         Ok(bytes.len())
@@ -97,7 +103,7 @@ impl Write for InertJson<'_> {
 
 /// Lets `write` print. A reader that stops early, as `head` does, is no failure.
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut output = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let mut output = BufWriter::with_capacity(BUFFER, io::stdout().lock());
     match write(&mut output).and_then(|()| output.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(format!("cannot write the output: {error}").into())

@@ -5,6 +5,8 @@ mod description;
 mod phrases;
 mod summary;
 
+use std::rc::Rc;
+
 use mpiscope_inspect::Address;
 use mpiscope_inspect::model::{HandleKind, HandleKinds, Inventory, Object, WorldRank};
 use rustc_hash::FxHashMap;
@@ -34,7 +36,7 @@ pub struct Handles<'a> {
 struct Entry<'a> {
     ranks: RankSet,
     #[serde(rename = "summary", serialize_with = "as_summary")]
-    description: Description,
+    description: Rc<Description>,
     /// Their handles on the lowest of those ranks.
     handles: Vec<Address>,
     /// The first of those.
@@ -82,7 +84,10 @@ impl<'a> Handles<'a> {
             _ => Viewpoint::Job,
         };
         let entries = (read.iter()).flat_map(|&(rank, it)| entries(rank, it, kinds, viewpoint));
-        let mut objects = merge(entries);
+        let mut objects = match viewpoint {
+            Viewpoint::Process => entries.collect(),
+            _ => merge(entries),
+        };
         if job_size > FEW_RANKS && read.len() > 1 {
             objects = merge_by_offset(objects, job_size);
         }
@@ -181,9 +186,10 @@ fn entries<'a>(
 ) -> Vec<Entry<'a>> {
     let mut entries: Vec<Entry> = Vec::new();
     let mut places = FxHashMap::default();
+    places.reserve(inventory.objects.len());
     let objects = inventory.objects.iter();
     for object in objects.filter(|object| kinds.contains(object.kind())) {
-        let description = Description::of(object, viewpoint);
+        let description = Rc::new(Description::of(object, viewpoint));
         let place = *places.entry(description).or_insert_with_key(|description| {
             entries.push(Entry {
                 ranks: rank.into(),
@@ -203,13 +209,11 @@ fn merge<'a>(entries: impl IntoIterator<Item = Entry<'a>>) -> Vec<Entry<'a>> {
     let mut merged: Vec<Entry> = Vec::new();
     let mut places: FxHashMap<_, usize> = FxHashMap::default();
     for entry in entries {
-        let key = (entry.description.clone(), entry.handles.len());
-        match (places.get(&key), entry.ranks.first()) {
-            (Some(&place), Some(rank)) => merged[place].ranks.insert(rank),
-            _ => {
-                places.insert(key, merged.len());
-                merged.push(entry);
-            }
+        let key = (Rc::clone(&entry.description), entry.handles.len());
+        let place = *places.entry(key).or_insert(merged.len());
+        match (merged.get_mut(place), entry.ranks.first()) {
+            (Some(earlier), Some(rank)) => earlier.ranks.insert(rank),
+            _ => merged.push(entry),
         }
     }
     merged
@@ -219,7 +223,7 @@ fn merge<'a>(entries: impl IntoIterator<Item = Entry<'a>>) -> Vec<Entry<'a>> {
 fn merge_by_offset(mut entries: Vec<Entry>, job_size: u32) -> Vec<Entry> {
     let lone = entries.extract_if(.., |entry| entry.ranks.len() == 1);
     let describe = |entry: &mut Entry, viewpoint| {
-        entry.description = Description::of(entry.object, viewpoint);
+        entry.description = Rc::new(Description::of(entry.object, viewpoint));
     };
     let mut shifted = merge(lone.map(|mut entry| {
         if let Some(rank) = entry.ranks.first() {

@@ -13,9 +13,10 @@ pub use table::Table;
 pub use words::{bytes, count, duration, file_name, list, shortened};
 
 /// What a piece of text is there for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Style {
     /// Ordinary text.
+    #[default]
     Plain,
     /// A heading, or what the eye should find first.
     Strong,
@@ -35,8 +36,9 @@ impl Style {
     /// `content` in this style. Join pieces with `+`.
     pub fn of(self, content: impl Into<String>) -> Line {
         Line {
-            pieces: vec![(self, content.into())],
-            subject: None,
+            content: content.into(),
+            last_style: self,
+            ..Line::default()
         }
     }
 
@@ -56,7 +58,10 @@ impl Style {
 /// One line, or a part of one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Line {
-    pieces: Vec<(Style, String)>,
+    content: String,
+    /// The style and end of each piece but the last. A report may have millions of lines.
+    earlier_pieces: Vec<(Style, usize)>,
+    last_style: Style,
     subject: Option<Box<RankSet>>,
 }
 
@@ -79,21 +84,40 @@ impl Line {
 
     /// Its pieces that have content, not yet escaped.
     pub fn pieces(&self) -> impl Iterator<Item = (Style, &str)> {
-        let pieces = self
-            .pieces
-            .iter()
-            .filter(|(_, content)| !content.is_empty());
-        pieces.map(|(style, content)| (*style, content.as_str()))
+        let last = (self.last_style, self.content.len());
+        let ends = self.earlier_pieces.iter().copied().chain([last]);
+        let pieces = ends.scan(0, |start, (style, end)| {
+            Some((style, &self.content[std::mem::replace(start, end)..end]))
+        });
+        pieces.filter(|(_, content)| !content.is_empty())
+    }
+
+    fn push(&mut self, style: Style, piece: &str) {
+        if !self.content.is_empty() {
+            (self.earlier_pieces).push((self.last_style, self.content.len()));
+        }
+        self.content.push_str(piece);
+        self.last_style = style;
+    }
+
+    /// Adds spaces.
+    fn pad(&mut self, count: usize) {
+        if count > 0 && self.last_style != Style::Plain {
+            self.push(Style::Plain, "");
+        }
+        self.content.extend(std::iter::repeat_n(' ', count));
     }
 
     /// How many characters it shows.
     pub fn width(&self) -> usize {
+        if is_printable_ascii(&self.content) {
+            return self.content.len();
+        }
         let width = |c| match is_unsafe(c) {
             true => c.escape_default().len(),
             false => 1,
         };
-        let characters = self.pieces().flat_map(|(_, content)| content.chars());
-        characters.map(width).sum()
+        self.content.chars().map(width).sum()
     }
 }
 
@@ -107,8 +131,9 @@ impl<L: Into<Line>> Add<L> for Line {
     type Output = Self;
 
     fn add(mut self, more: L) -> Self {
-        let mut more = more.into();
-        self.pieces.append(&mut more.pieces);
+        let more = more.into();
+        more.pieces()
+            .for_each(|(style, piece)| self.push(style, piece));
         self.subject = self.subject.or(more.subject);
         self
     }
@@ -154,14 +179,12 @@ impl Text {
         let indent = line.width();
         for word in prose.split_inclusive(' ') {
             if line.width() > indent && line.width() + word.trim_end().chars().count() > WIDTH {
-                if let Some((_, last)) = line.pieces.last_mut() {
-                    last.pop();
-                }
+                line.content.pop();
                 self.line(std::mem::replace(&mut line, " ".repeat(indent).into()));
             }
-            match line.pieces.last_mut() {
-                Some((last, content)) if *last == style => content.push_str(word),
-                _ => line = line + style.of(word),
+            match line.last_style == style {
+                true => line.content.push_str(word),
+                false => line.push(style, word),
             }
         }
         self.line(line);
@@ -178,16 +201,21 @@ impl Text {
         if !untold.is_empty() {
             let ranks = RankSet::from_ranges(untold.iter().flat_map(|(ranks, _)| ranks.ranges()));
             self.gap();
-            self.line(Style::Doubt.of(ranks.label()) + ": other reasons, which --ranks shows");
+            self.line(
+                Style::Doubt.of(ranks.label()) + ": other reasons, which --format json lists",
+            );
         }
     }
 
     /// Adds other text, or a [`Table`], indented.
     pub fn append(&mut self, indent: usize, more: impl Into<Text>) {
-        for line in more.into().lines {
-            let indent = if line.width() == 0 { 0 } else { indent };
-            self.line(Line::from(" ".repeat(indent)) + line);
+        let (mut more, spaces) = (more.into().lines, " ".repeat(indent));
+        for line in (more.iter_mut()).filter(|line| indent > 0 && !line.content.is_empty()) {
+            line.content.insert_str(0, &spaces);
+            line.earlier_pieces.insert(0, (Style::Plain, 0));
+            (line.earlier_pieces.iter_mut()).for_each(|(_, end)| *end += indent);
         }
+        self.lines.append(&mut more);
     }
 
     /// The same, without an empty line at the end.
@@ -222,6 +250,9 @@ pub struct Escaped<'a>(pub &'a str);
 
 impl fmt::Display for Escaped<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if is_printable_ascii(self.0) {
+            return f.write_str(self.0);
+        }
         let mut written = 0;
         for (at, found) in self.0.match_indices(is_unsafe) {
             write!(f, "{}{}", &self.0[written..at], found.escape_default())?;
@@ -229,6 +260,11 @@ impl fmt::Display for Escaped<'_> {
         }
         f.write_str(&self.0[written..])
     }
+}
+
+fn is_printable_ascii(text: &str) -> bool {
+    // With no early exit, this compiles to vector instructions.
+    (text.bytes()).fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~'))
 }
 
 /// Whether a character could command a terminal, break a line or reorder the text around it.

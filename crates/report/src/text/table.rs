@@ -33,7 +33,7 @@ impl Table {
     /// Adds a row.
     pub fn row<L: Into<Line>>(&mut self, cells: impl IntoIterator<Item = L>) {
         let mut cells: Vec<Line> = cells.into_iter().map(Into::into).collect();
-        while cells.pop_if(|cell| cell.width() == 0).is_some() {}
+        while cells.pop_if(|cell| cell.content.is_empty()).is_some() {}
         self.rows.push(cells);
     }
 
@@ -56,11 +56,14 @@ impl From<Table> for Text {
         let mut text = Self::default();
         for row in table.rows {
             let (mut line, mut owed) = (Line::default(), 0);
+            line.content
+                .reserve(widths.iter().sum::<usize>() + WIDEST_COLUMN);
             for (column, cell) in row.into_iter().enumerate() {
                 let slack = widths[column].saturating_sub(cell.width());
                 let to_right = table.right_aligned.contains(&column);
                 let before = if to_right { slack } else { 0 };
-                line = line + " ".repeat(owed + before) + cell;
+                line.pad(owed + before);
+                line = line + cell;
                 owed = slack - before + if widths[column] == 0 { 0 } else { GUTTER };
             }
             text.line(line);
