@@ -4,8 +4,8 @@
  * "comm" or "MPI_Comm". Results are the codes of mpidbg.h.
  *
  * Each function with a `text` sets it to a UTF-8 string from mqs_malloc_fp, for the debugger to free:
- * the answer, or on failure the reason. It is NULL only if that allocation failed. Names from the
- * process have their control characters escaped.
+ * the answer, or on failure the reason. It is NULL only if that allocation failed, or before
+ * mpidbg_init_once. Names from the process have their control characters escaped.
  *
  * SPDX-License-Identifier: MIT OR Apache-2.0 */
 #ifndef MPISCOPE_H
@@ -21,7 +21,7 @@ enum { MPISCOPE_EXTENSION_VERSION = 1 };
 
 /* Formats. */
 enum {
-    MPISCOPE_LINE, /* one line with no newline, to print in place of a value */
+    MPISCOPE_LINE, /* one line with no newline, to print in place of a value; a list is as TEXT */
     MPISCOPE_TEXT, /* everything, in whole lines */
     MPISCOPE_JSON
 };
@@ -45,8 +45,8 @@ int mpiscope_f2c(mqs_process *process, const char *kind, mqs_tword_t fortran, mq
 
 /* Whether variables of a type hold a handle or a status. It is named as in debug information:
  * "MPI_Comm", "MPI::Intracomm", or a pointer such as "ompi_communicator_t *". Fortran's names have no
- * case and could be a C program's own, so an mpi_f08 type needs one of its first five members too:
- * "mpi_comm%mpi_val". */
+ * case and could be a C program's own, so an mpi_f08 type needs a member too: "mpi_comm%mpi_val", or
+ * "mpi_status%mpi_source". */
 int mpiscope_knows_type(const char *type_name);
 
 /* The object behind a variable of such a type, given its bytes and its address, or 0 if it has none.

@@ -8,6 +8,7 @@ from typing import Any
 
 import gdb
 
+from .callbacks import log
 from .headers import OK, TEXT, Listing
 from .plugins import PLUGINS, demand
 from .queue_walk import QueueWalk
@@ -64,10 +65,14 @@ class Queues(Subcommand):
     Usage: mpi queues"""
 
     def text(self, _argument: str) -> str:
-        with contextlib.closing(QueueWalk(PLUGINS.queues, PLUGINS.process())) as walk:
+        process = PLUGINS.process()
+        log.clear()
+        with contextlib.closing(QueueWalk(PLUGINS.queues, process)) as walk:
             listings, rank = list(walk.listings()), walk.rank()
         array, count = (Listing * len(listings))(*listings), c_size_t(len(listings))
-        return demand(PLUGINS.handles.mpiscope_describe_queues, rank, array, count)
+        text = demand(PLUGINS.handles.mpiscope_describe_queues, rank, array, count)
+        # The plugin logs what the queues lack.
+        return text + "".join(log)
 
 
 class Handles(Subcommand):

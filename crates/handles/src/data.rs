@@ -68,7 +68,7 @@ static MAPS: Mutex<[NameMap; 4]> = Mutex::new(
     }; 4],
 );
 
-pub fn describe(subject: &Subject) {
+pub fn publish(subject: &Subject) {
     // Before MPI_Init the transport is not chosen. A result then says for itself if it has no list.
     let lists_requests = subject.handles().and_then(|it| Ok(it.lists_requests()?));
     let request_list = match lists_requests {

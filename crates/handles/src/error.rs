@@ -1,7 +1,6 @@
 //! Every result other than success, and its code.
 
 use std::ffi::c_int;
-use std::ptr::NonNull;
 
 use mpiscope_abi::plugin::{Misuse, Panicked, fence};
 use mpiscope_abi::sys::*;
@@ -15,8 +14,13 @@ pub enum Error {
     NoMemory,
     #[error("`{0}` is not the type of an MPI handle or status")]
     UnknownType(String),
-    #[error("there is no format numbered {0}")]
+    #[error(
+        "there is no format numbered {0}\nhelp: use MPISCOPE_LINE, MPISCOPE_TEXT or MPISCOPE_JSON"
+    )]
     UnknownFormat(c_int),
+    /// For this reason, the debugger had better print a value itself.
+    #[error(transparent)]
+    Declined(Box<Self>),
     #[error("the queue plugin reported {0}")]
     Nonsense(&'static str),
     #[error(transparent)]
@@ -42,7 +46,7 @@ impl Error {
             Self::Inspect(NotInitialized | Finalized | TooMany { .. }) => MPIDBG_ERR_UNAVAILABLE,
             Self::Inspect(error) if error.is_transient() => MPIDBG_ERR_UNAVAILABLE,
             Self::Json(_) | Self::Panicked(_) => MPIDBG_ERR_UNAVAILABLE,
-            Self::Inspect(_) | Self::UnknownType(_) => MPIDBG_ERR_NOT_SUPPORTED,
+            Self::Inspect(_) | Self::UnknownType(_) | Self::Declined(_) => MPIDBG_ERR_NOT_SUPPORTED,
             Self::UnknownFormat(_) | Self::Nonsense(_) | Self::Kind(_) | Self::Misuse(_) => {
                 MPIDBG_ERR_OUT_OF_RANGE
             }
@@ -53,9 +57,4 @@ impl Error {
 /// Runs the body of an export, and gives the interface's code for how it went.
 pub fn answer(body: impl FnOnce() -> Result<()>) -> c_int {
     fence(body).map_or_else(|error| error.code(), |()| MPIDBG_SUCCESS)
-}
-
-/// Checks where a result is to go.
-pub fn out<T>(pointer: *mut T) -> Result<NonNull<T>, Misuse> {
-    NonNull::new(pointer).ok_or(Misuse::Null("result pointer"))
 }

@@ -5,13 +5,13 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr;
 use std::sync::LazyLock;
 
-use mpiscope_abi::plugin::{Misuse, fence};
+use mpiscope_abi::plugin::{Misuse, fence, out};
 use mpiscope_abi::sys::*;
 use mpiscope_inspect::Address;
 use mpiscope_inspect::model::{HandleKind, HandleKinds};
 
 use crate::blocks::Blocks;
-use crate::error::{Error, Result, answer, out};
+use crate::error::{Error, Result, answer};
 use crate::queries::to_c;
 use crate::subject::{FunctionNamer, Reference, Subject, debugger};
 use crate::wording::{Format, Value};

@@ -3,13 +3,14 @@
 use std::ffi::c_int;
 use std::ptr;
 
+use mpiscope_abi::plugin::out;
 use mpiscope_abi::sys::*;
 use mpiscope_inspect::Handles;
 use mpiscope_inspect::model::{HandleKind, Object};
 
 use crate::blocks::Blocks;
 use crate::convert;
-use crate::error::{Result, answer, out};
+use crate::error::{Result, answer};
 use crate::subject::{Reference, Subject, debugger};
 
 /// # Safety

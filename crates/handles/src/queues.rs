@@ -5,6 +5,7 @@ use std::ffi::c_int;
 use mpiscope_abi::debugger::{ListedCommunicator, ListedOperation, listed_state, text_of};
 use mpiscope_abi::plugin::Misuse;
 use mpiscope_abi::sys::*;
+use mpiscope_inspect::MAX_ENTRIES;
 use mpiscope_inspect::model::WorldRank;
 use mpiscope_report::queues::Queues;
 
@@ -27,7 +28,10 @@ pub unsafe fn text(world_rank: c_int, listings: &[mpiscope_listing]) -> Result<S
 unsafe fn communicator(listing: &mpiscope_listing) -> Result<ListedCommunicator> {
     // SAFETY: the caller's promise.
     let raw = unsafe { listing.communicator.as_ref() }.ok_or(Misuse::Null("communicator"))?;
-    let size = usize::try_from(raw.size).map_err(|_| Error::Nonsense("an impossible size"))?;
+    let size = usize::try_from(raw.size)
+        .ok()
+        .filter(|&size| size <= MAX_ENTRIES);
+    let size = size.ok_or(Error::Nonsense("an impossible size"))?;
     // SAFETY: the caller's promise.
     let group = unsafe { array(listing.world_ranks, size) }.ok();
     let queue = |class: mqs_op_class| {

@@ -3,7 +3,7 @@
 use std::ffi::{c_char, c_int};
 use std::ptr::NonNull;
 
-use mpiscope_abi::plugin::{Debugger, Image, Process};
+use mpiscope_abi::plugin::{Debugger, Image, Process, destroy};
 use mpiscope_abi::sys::*;
 use mpiscope_inspect::Inspector;
 
@@ -74,7 +74,7 @@ unsafe extern "C" fn mpidbg_init_per_process(
             process,
             namer: None,
         };
-        data::describe(&subject);
+        data::publish(&subject);
         // SAFETY: the crate's rule.
         unsafe {
             give_types(subject.process.image(), types);
@@ -85,16 +85,12 @@ unsafe extern "C" fn mpidbg_init_per_process(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn mpidbg_finalize_per_image(_: *mut mqs_image, info: *mut mqs_image_info) {
-    if !info.is_null() {
-        // SAFETY: the debugger gives back, once, the box that it was given.
-        drop(unsafe { Box::from_raw(info.cast::<Image>()) });
-    }
+    // SAFETY: the debugger gives back, once, the box that it was given.
+    unsafe { destroy(info.cast::<Image>()) };
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn mpidbg_finalize_per_process(_: *mut mqs_process, info: *mut mqs_process_info) {
-    if !info.is_null() {
-        // SAFETY: the debugger gives back, once, the box that it was given.
-        drop(unsafe { Box::from_raw(info.cast::<Subject>()) });
-    }
+    // SAFETY: the debugger gives back, once, the box that it was given.
+    unsafe { destroy(info.cast::<Subject>()) };
 }

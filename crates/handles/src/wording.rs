@@ -81,7 +81,9 @@ impl Subject {
         let (kind, binding) = types::meaning(value.type_name).ok_or_else(unknown)?;
         let handles = match self.handles() {
             // A status outlives MPI, and its members are then more use than an excuse.
-            Err(_) if (kind, format) == (HandleKind::Status, Format::Line) => Err(unknown()),
+            Err(error) if (kind, format) == (HandleKind::Status, Format::Line) => {
+                Err(Error::Declined(error.into()))
+            }
             other => other,
         }?;
         // A C++ object's value follows its pointer to the virtual functions.

@@ -2,13 +2,17 @@
 
 use crate::{Address, ReadError};
 
+/// The remedy wherever the library's own memory shows too little.
+pub(crate) const RECORD: &str =
+    "start the job with `mpiscope run -- LAUNCHER...` to record its MPI calls";
+
 /// What went wrong, with the remedy where there is one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
     /// The process has no library that a decoder knows.
     #[error(
         "this process has no Open MPI library, and no other MPI shows its queues\n\
-         help: start the job with `mpiscope run -- LAUNCHER...` to record its MPI calls"
+         help: {RECORD}"
     )]
     NoMpi,
 
@@ -22,7 +26,7 @@ pub enum Error {
     /// The release is outside the series that have been checked.
     #[error(
         "Open MPI {0} is not supported: mpiscope reads the 3.1, 4.0, 4.1 and 5.0 series\n\
-         help: install a newer mpiscope, or start the job with `mpiscope run -- LAUNCHER...`"
+         help: install a newer mpiscope, or {RECORD}"
     )]
     UnsupportedRelease(String),
 

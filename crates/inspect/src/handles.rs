@@ -6,7 +6,7 @@ use crate::memory::Memory;
 use crate::model::{Dependents, HandleKind, HandleKinds, Inventory, Object};
 use crate::{Address, Error, openmpi, recorder};
 
-/// Answers for one stopped process, and remembers shared objects meanwhile.
+/// Answers for one stop of one process.
 ///
 /// A null, wild, freed or wrong-kind handle is `None`. An error means that there is no telling.
 pub struct Handles<'a> {

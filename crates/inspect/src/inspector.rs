@@ -1,6 +1,8 @@
 //! The entry point: picks the decoders that suit a process.
 
-use crate::error::{Error, Result};
+use once_cell::sync::OnceCell;
+
+use crate::error::Result;
 use crate::handles::Source;
 use crate::memory::Memory;
 use crate::model::WorldRank;
@@ -13,8 +15,8 @@ use crate::{Address, Handles, Target};
 ///
 /// It keeps layouts and symbol addresses, but nothing that changes while the process runs.
 pub struct Inspector {
-    /// An error only if there is a recorder to ask instead.
-    open_mpi: Result<OpenMpi>,
+    /// Empty only if there is a recorder to ask instead. The library may yet be loaded.
+    open_mpi: OnceCell<OpenMpi>,
     recorder: Option<Recorder>,
 }
 
@@ -24,14 +26,22 @@ impl Inspector {
         let memory = Memory::new(target);
         match (OpenMpi::find(memory), Recorder::find(memory)) {
             (Err(error), None) => Err(error),
-            (open_mpi, recorder) => Ok(Self { open_mpi, recorder }),
+            (found, recorder) => Ok(Self {
+                open_mpi: found.map(OnceCell::with_value).unwrap_or_default(),
+                recorder,
+            }),
         }
+    }
+
+    fn open_mpi(&self, memory: Memory) -> Result<&OpenMpi> {
+        self.open_mpi.get_or_try_init(|| OpenMpi::find(memory))
     }
 
     /// The process's rank, which can often be told when its queues cannot.
     pub fn world_rank(&self, target: &dyn Target) -> Result<Option<WorldRank>> {
-        match &self.open_mpi {
-            Ok(library) => library.world_rank(Memory::new(target)),
+        let memory = Memory::new(target);
+        match self.open_mpi(memory) {
+            Ok(library) => library.world_rank(memory),
             Err(_) => Ok(self.state(target)?.world_rank),
         }
     }
@@ -39,8 +49,9 @@ impl Inspector {
     /// The state of the process, which must be the same one and must be stopped.
     pub fn state(&self, target: &dyn Target) -> Result<MpiState> {
         let memory = Memory::new(target);
-        let open_mpi = self.open_mpi.as_ref().map_err(Error::clone);
-        let native = open_mpi.and_then(|library| library.state(memory));
+        let native = self
+            .open_mpi(memory)
+            .and_then(|library| library.state(memory));
         match &self.recorder {
             Some(recorder) => recorder.combine(memory, native),
             None => native,
@@ -50,10 +61,12 @@ impl Inspector {
     /// Begins questions about handles. The answerer must not outlive the stop.
     pub fn handles<'a>(&'a self, target: &'a dyn Target) -> Result<Handles<'a>> {
         let memory = Memory::new(target);
-        let source = match (&self.open_mpi, &self.recorder) {
+        let source = match (self.open_mpi(memory), &self.recorder) {
             (Ok(library), _) => Source::OpenMpi(Box::new(library.handles(memory)?)),
-            (Err(_), Some(recorder)) => Source::Recorder(recorder.handles(memory)?),
-            (Err(error), None) => return Err(error.clone()),
+            (Err(error), Some(recorder)) if !error.is_transient() => {
+                Source::Recorder(recorder.handles(memory)?)
+            }
+            (Err(error), _) => return Err(error),
         };
         Ok(Handles::new(memory, source))
     }
@@ -61,7 +74,7 @@ impl Inspector {
     /// The predefined handles that debuggers want named. They are known before `MPI_Init`.
     pub fn constants(&self, target: &dyn Target) -> Vec<(HandleKind, &'static str, Address)> {
         let memory = Memory::new(target);
-        match (&self.open_mpi, &self.recorder) {
+        match (self.open_mpi(memory), &self.recorder) {
             (Ok(library), _) => library.constants(memory),
             (Err(_), Some(recorder)) => recorder.constants(memory),
             (Err(_), None) => Vec::new(),

@@ -63,10 +63,7 @@ pub fn operation(
             rank(peer.and_then(|peer| peers.world_rank(peer))).into(),
         )
     };
-    let peer = match operation.peer {
-        Peer::Rank(peer) => Some(peer),
-        Peer::Any | Peer::Unknown => None,
-    };
+    let peer = operation.peer_rank();
     let tag = operation.tag.unwrap_or(-1);
     let length = operation.bytes.unwrap_or(0);
     let (actual_peer, actual_tag, actual_length) = match operation.matched {
@@ -115,10 +112,10 @@ fn describe(
     } else {
         ""
     };
-    let peer = if operation.peer == Peer::Unknown {
-        ", peer unknown"
-    } else {
-        ""
+    let unknown = match (operation.peer, operation.bytes) {
+        (Peer::Unknown, _) => ", peer unknown",
+        (_, None) if class == mqs_unexpected_messages => ", size unknown",
+        _ => "",
     };
     let cancelled = if operation.is_cancelled() {
         "cancelled "
@@ -126,7 +123,7 @@ fn describe(
         ""
     };
     line(format_args!(
-        "{cancelled}{persistent}{}{peer}",
+        "{cancelled}{persistent}{}{unknown}",
         operation.kind.name()
     ))?;
     if let Some(elements) = &operation.elements {
@@ -144,7 +141,6 @@ fn describe(
         Queue::Partial(_) => line(format_args!(
             "this queue may hold more, which cannot be seen"
         )),
-        Queue::Inferred(_) => line(format_args!("inferred from counts, not seen")),
-        Queue::Exact(_) | Queue::Unknown => Ok(()),
+        _ => Ok(()),
     }
 }

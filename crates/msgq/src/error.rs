@@ -13,10 +13,6 @@ pub enum Error {
     NoInformation,
     #[error("end of list")]
     EndOfList,
-    #[error("MPI is not initialised yet\nhelp: look again once MPI_Init has returned")]
-    NotInitialized,
-    #[error("MPI is finalized, and has no communicators left")]
-    Finalized,
     #[error("the debugger asked for queue {0}, but the queues are numbered 0 to 2")]
     NoSuchQueue(c_int),
     #[error(transparent)]

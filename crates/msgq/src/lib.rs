@@ -18,7 +18,7 @@ use std::ffi::{c_char, c_int};
 use std::ptr::{self, NonNull};
 use std::sync::{PoisonError, RwLock};
 
-use mpiscope_abi::plugin::{Debugger, Image, Misuse, Process, fence};
+use mpiscope_abi::plugin::{Debugger, Image, Misuse, Process, destroy, fence, out};
 use mpiscope_abi::sys::*;
 
 use crate::error::Error;
@@ -41,10 +41,6 @@ fn answer(body: impl FnOnce() -> Result<(), Error>) -> c_int {
 unsafe fn walk_of<'a>(process: *mut mqs_process) -> Result<&'a mut Walk, Misuse> {
     // SAFETY: the caller's promise, and `mqs_setup_process` hangs nothing but a `Walk`.
     unsafe { debugger()?.process_info(process) }?.ok_or(Misuse::TooEarly("mqs_setup_process"))
-}
-
-fn out<T>(pointer: *mut T) -> Result<NonNull<T>, Misuse> {
-    NonNull::new(pointer).ok_or(Misuse::Null("result pointer"))
 }
 
 /// Takes the callbacks that belong to no image or process.
@@ -127,10 +123,8 @@ unsafe fn explain(message: *mut *mut c_char, body: impl FnOnce() -> Result<(), E
 /// Frees what `mqs_setup_image` made.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mqs_destroy_image_info(info: *mut mqs_image_info) {
-    if !info.is_null() {
-        // SAFETY: the debugger gives back, once, the box that it was given.
-        drop(unsafe { Box::from_raw(info.cast::<Image>()) });
-    }
+    // SAFETY: the debugger gives back, once, the box that it was given.
+    unsafe { destroy(info.cast::<Image>()) };
 }
 
 /// Takes a process's callbacks.
@@ -162,10 +156,8 @@ pub unsafe extern "C" fn mqs_process_has_queues(
 /// Frees what `mqs_setup_process` made.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mqs_destroy_process_info(info: *mut mqs_process_info) {
-    if !info.is_null() {
-        // SAFETY: the debugger gives back, once, the box that it was given.
-        drop(unsafe { Box::from_raw(info.cast::<Walk>()) });
-    }
+    // SAFETY: the debugger gives back, once, the box that it was given.
+    unsafe { destroy(info.cast::<Walk>()) };
 }
 
 /// Forgets the last walk. The process is read when the next begins, so that none is ever stale.

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 
 use mpiscope_abi::plugin::{Misuse, Process};
 use mpiscope_abi::sys::*;
+use mpiscope_inspect::Error::{Finalized, NotInitialized};
 use mpiscope_inspect::model::{
     CollectiveStep, Communicator, HiddenPurpose, Operation, Phase, Queue, Status, WorldRank,
 };
@@ -16,6 +17,8 @@ pub struct Walk {
     process: Process,
     inspector: Option<Inspector>,
     cursor: Option<Cursor>,
+    /// What the debugger's log was last told that the queues lack.
+    limitation: Option<String>,
 }
 
 struct Cursor {
@@ -33,6 +36,7 @@ impl Walk {
             process,
             inspector: None,
             cursor: None,
+            limitation: None,
         }
     }
 
@@ -71,9 +75,14 @@ impl Walk {
     pub fn begin(&mut self) -> Result<(), Error> {
         self.forget();
         let state = self.read(Inspector::state)?;
+        // The interface's own answer, `mqs_no_information`, has no room for a remedy.
+        let told = std::mem::replace(&mut self.limitation, state.limitation);
+        if let Some(limitation) = self.limitation.as_ref().filter(|_| told != self.limitation) {
+            crate::debugger()?.print(&format!("{limitation}\n"));
+        }
         let mut communicators = match state.phase {
-            Phase::NotInitialized | Phase::Initializing => return Err(Error::NotInitialized),
-            Phase::Finalized => return Err(Error::Finalized),
+            Phase::NotInitialized | Phase::Initializing => return Err(NotInitialized.into()),
+            Phase::Finalized => return Err(Finalized.into()),
             _ => state.communicators,
         };
         communicators.sort_by_key(|communicator| communicator.hidden.is_some());

@@ -1,9 +1,9 @@
 //! A recorded rank, which needs no MPI, as it was and with its memory corrupted.
 
 use mpiscope_inspect::Inspector;
-use mpiscope_inspect::model::HandleKinds;
+use mpiscope_inspect::model::{HandleKind, HandleKinds};
 use mpiscope_report::handles::Handles;
-use mpiscope_tests::{Fixture, Metered};
+use mpiscope_tests::{Fixture, Image, Metered};
 
 use super::{RECORDING, truth};
 
@@ -12,6 +12,21 @@ fn every_kind_is_as_the_program_said() {
     let fixture = Fixture::load(RECORDING);
     truth::check(&fixture.image, &fixture.truth);
     truth::check(&Metered::without_types(&fixture.image), &fixture.truth);
+}
+
+#[test]
+fn a_listed_object_that_cannot_be_read_is_a_gap() {
+    let mut image = Fixture::load(RECORDING).image;
+    let ops = |image: &Image| {
+        let inspector = Inspector::new(image).unwrap();
+        let kinds = HandleKinds::from_iter([HandleKind::Op]);
+        inspector.handles(image).unwrap().inventory(kinds)
+    };
+    let op = ops(&image).objects[0].handle;
+    let (&start, block) = image.memory.range_mut(..=op).next_back().unwrap();
+    let rest = block.split_off((op.0 - start.0) as usize);
+    image.write(op.offset(8), &rest[8..]);
+    assert!(ops(&image).gaps[0].reason.contains("cannot list any"));
 }
 
 #[test]

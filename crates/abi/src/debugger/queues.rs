@@ -183,11 +183,14 @@ impl QueuePlugin {
             (code >= mqs_first_user_code).then(name)?
         };
         let message = format.map(filled_in).or_else(named);
-        let message = message.unwrap_or_else(|| format!("result {code}"));
+        let message = message.unwrap_or_else(|| match code == mqs_no_information {
+            true => "it has no information".to_owned(),
+            false => format!("result {code}"),
+        });
         Err(PluginError::Failed { call, message })
     }
 
-    /// Whether an iterator has an item. It is an error if it has neither that nor ended.
+    /// Whether an iterator has an item. Any code but `mqs_ok` and `mqs_end_of_list` is an error.
     fn has_item(&self, call: &'static str, code: c_int) -> Result<bool, PluginError> {
         if code == mqs_end_of_list {
             return Ok(false);

@@ -131,6 +131,22 @@ impl Debugger {
     }
 }
 
+/// Frees what was hung on an image or a process.
+///
+/// # Safety
+/// `info` is null, or was hung there as a `T` and is not used again.
+pub unsafe fn destroy<T>(info: *mut T) {
+    if !info.is_null() {
+        // SAFETY: the caller's promise.
+        drop(unsafe { Box::from_raw(info) });
+    }
+}
+
+/// Checks where a result is to go.
+pub fn out<T>(pointer: *mut T) -> Result<NonNull<T>, Misuse> {
+    NonNull::new(pointer).ok_or(Misuse::Null("result pointer"))
+}
+
 /// An executable, with the callbacks that know its symbols and types.
 #[derive(Clone, Copy)]
 pub struct Image {

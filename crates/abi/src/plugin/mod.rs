@@ -4,6 +4,6 @@ mod callbacks;
 mod fence;
 mod text;
 
-pub use callbacks::{Debugger, Image, Misuse, Process};
+pub use callbacks::{Debugger, Image, Misuse, Process, destroy, out};
 pub use fence::{Panicked, fence};
 pub use text::{TextField, set_text};

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Communicator, Group, HandleKind, HiddenPurpose, LocalRank, Member, Operation, OperationKind,
-    Peer, Status, WorldRank, is_default,
+    Communicator, Group, HandleKind, HiddenPurpose, LocalRank, Member, Operation, Status,
+    WorldRank, is_default,
 };
 use crate::Address;
 
@@ -258,31 +258,14 @@ impl RequestDetail {
 
     /// The request of a send or receive, given its peer if that is one process.
     pub fn of(operation: Operation, communicator: CommunicatorRef, peer: Option<Member>) -> Self {
+        let bare = Self::new(RequestPurpose::PointToPoint, operation.status);
         Self {
             persistent: operation.persistent,
+            cancelled: operation.is_cancelled(),
             communicator: Some(communicator),
             world_peer: peer.and_then(Member::world_rank),
-            operation: Some(operation.clone()),
-            ..Self::new(RequestPurpose::PointToPoint, operation.status)
-        }
-    }
-}
-
-impl Operation {
-    /// Its request, if that is the program's: not the library's, not given up, and no probe's.
-    pub fn program_request(&self) -> Option<Address> {
-        let probes = matches!(
-            self.kind,
-            OperationKind::Probe | OperationKind::MatchedProbe
-        );
-        (self.request).filter(|_| self.internal.is_none() && !self.detached && !probes)
-    }
-
-    /// Its peer's rank, if it names one.
-    pub fn peer_rank(&self) -> Option<LocalRank> {
-        match self.peer {
-            Peer::Rank(rank) => Some(rank),
-            Peer::Any | Peer::Unknown => None,
+            operation: Some(operation),
+            ..bare
         }
     }
 }

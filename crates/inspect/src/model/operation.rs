@@ -70,6 +70,23 @@ impl Operation {
         }
     }
 
+    /// Its request, if that is the program's: not the library's, not given up, and no probe's.
+    pub fn program_request(&self) -> Option<Address> {
+        let probes = matches!(
+            self.kind,
+            OperationKind::Probe | OperationKind::MatchedProbe
+        );
+        (self.request).filter(|_| self.internal.is_none() && !self.detached && !probes)
+    }
+
+    /// Its peer's rank, if it names one.
+    pub fn peer_rank(&self) -> Option<LocalRank> {
+        match self.peer {
+            Peer::Rank(rank) => Some(rank),
+            Peer::Any | Peer::Unknown => None,
+        }
+    }
+
     /// Whether it is a receive that has ended without a message.
     pub fn is_cancelled(&self) -> bool {
         self.kind == OperationKind::Receive
@@ -211,4 +228,12 @@ pub enum CollectiveStep {
     Scatterv,
     /// Part of a non-blocking or neighbourhood collective, or of making a communicator.
     Other,
+}
+
+impl CollectiveStep {
+    /// The function of the same name, such as `MPI_Bcast`.
+    pub fn function(self) -> Option<String> {
+        let name = format!("MPI_{self:?}").replace("eScatter", "e_scatter");
+        (self != Self::Other).then(|| name.replace("Block", "_block"))
+    }
 }

@@ -1,7 +1,7 @@
 //! The sizes that vary between builds of one release, as the library itself reports them.
 
 use super::class::{ClassLayout, ObjectLayout};
-use super::lifecycle::{AnyRelease, Series};
+use super::release::{AnyRelease, Series};
 use crate::error::{Error, Result};
 use crate::layout::{BYTE, INT, Placer, Shape};
 use crate::memory::Memory;

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::lifecycle::AnyRelease;
 use super::query::Query;
+use super::release::AnyRelease;
 use crate::Address;
 use crate::error::Result;
 use crate::layout::{Field, INT, Type, layout};

@@ -2,9 +2,9 @@
 
 use super::build::Build;
 use super::communicator::CommunicatorTable;
-use super::lifecycle::{AnyRelease, ComponentLayout, Series};
 use super::pool::PoolLayout;
 use super::query::Query;
+use super::release::{AnyRelease, ComponentLayout, Series};
 use super::request::ANY_TAG;
 use crate::Address;
 use crate::error::Result;

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::build::Build;
-use super::lifecycle::Series;
 use super::query::Query;
+use super::release::Series;
 use crate::Address;
 use crate::error::{Error, Result};
 use crate::layout::{BYTE, Field, INT, INT64, Part, Type};
@@ -52,10 +52,11 @@ impl CommunicatorLayout {
             return Self::before_5_0(build);
         }
         // The four forms differ in size, so at most one fits.
-        Self::from_5_0(build, true, true)
-            .or_else(|_| Self::from_5_0(build, true, false))
-            .or_else(|_| Self::from_5_0(build, false, false))
-            .or_else(|_| Self::from_5_0(build, false, true))
+        let mut rarer = [(true, false), (false, false), (false, true)].into_iter();
+        Self::from_5_0(build, true, true).or_else(|of_the_usual_form| {
+            let found = rarer.find_map(|form| Self::from_5_0(build, form.0, form.1).ok());
+            found.ok_or(of_the_usual_form)
+        })
     }
 
     fn before_5_0(build: &Build) -> Result<Self> {

@@ -40,6 +40,14 @@ pub(super) struct Datatype {
     pub size: u64,
 }
 
+/// Open MPI calls a copy `Dup NAME`, even when there was no name.
+pub(super) fn meaningful(name: String) -> String {
+    match name.trim_start_matches("Dup ") {
+        "" => String::new(),
+        _ => name,
+    }
+}
+
 impl Query<'_> {
     pub fn datatype(&self, address: Address) -> Result<Datatype> {
         self.datatypes.get_or_try(address, || {
@@ -47,7 +55,7 @@ impl Query<'_> {
             // A predefined datatype claims only the base class.
             self.check_class(&datatype, &self.layouts.base_datatype.whole)?;
             let size = datatype.get(self.layouts.base_datatype.size) as u64;
-            let mut name = datatype.text(self.layouts.datatype.name);
+            let mut name = meaningful(datatype.text(self.layouts.datatype.name));
             if name.is_empty() {
                 name = format!("unnamed {size}-byte type");
             }

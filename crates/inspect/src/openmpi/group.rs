@@ -1,8 +1,8 @@
 //! Groups, and the processes in them.
 
 use super::build::Build;
-use super::lifecycle::Series;
 use super::query::Query;
+use super::release::Series;
 use crate::Address;
 use crate::error::Result;
 use crate::layout::{Field, INT, Part, Shape, layout};

@@ -1,8 +1,8 @@
 //! Info objects: lists of keys and values.
 
 use super::build::Build;
-use super::lifecycle::Series;
 use super::query::Query;
+use super::release::Series;
 use crate::Address;
 use crate::error::Result;
 use crate::layout::{BYTE, Field, Part, Type, layout};

@@ -9,10 +9,10 @@ use super::datatype::{BaseDatatypeLayout, DatatypeLayout};
 use super::group::{GroupLayout, ProcessLayout};
 use super::hidden::{FileLayout, WindowLayout};
 use super::info::{InfoEntryLayout, SubscriberLayout};
-use super::lifecycle::Release;
 use super::ob1::Ob1;
 use super::partitioned::Partitioned;
 use super::pool::PoolLayout;
+use super::release::Release;
 use super::request::{RequestLayout, StatusLayout};
 use super::ucx::Ucx;
 use crate::Address;
@@ -42,8 +42,8 @@ pub(super) struct Layouts {
     pub request: RequestLayout,
     pub status: StatusLayout,
     pub ob1: Ob1,
-    /// Absent under another PML, or if the debugger does not have UCX's types.
-    pub ucx: Option<Ucx>,
+    /// Absent under another PML. The error says what the debugger lacks.
+    pub ucx: Option<Result<Ucx, String>>,
     /// Absent if the component is not loaded.
     pub libnbc: Option<Libnbc>,
     /// Absent before 5.0.
@@ -63,7 +63,7 @@ impl Layouts {
         let build = Build::new(memory, release.series)?;
         Ok(Self {
             ucx: match &release.pml[..] {
-                "ucx" => Ucx::resolve(&build)?,
+                "ucx" => Some(Ucx::resolve(&build)?),
                 _ => None,
             },
             release,

@@ -18,6 +18,7 @@ mod ob1;
 mod partitioned;
 mod pool;
 mod query;
+mod release;
 mod request;
 mod ucx;
 
@@ -28,7 +29,7 @@ pub(crate) use self::handles::Handles;
 use self::layouts::Layouts;
 use self::lifecycle::Lifecycle;
 use self::query::Query;
-use crate::error::Result;
+use crate::error::{RECORD, Result};
 use crate::memory::Memory;
 use crate::model::{MpiState, Phase, WorldRank};
 
@@ -83,15 +84,22 @@ impl OpenMpi {
         query.mark_hidden(&mut table)?;
         query.add_collectives(&mut table)?;
         let mut progress = None;
-        let limitation = if query.uses_ob1()? {
-            query.add_ob1_queues(&mut table)?;
-            query.allow_for_partitions(&mut table)?
-        } else if let Some(ucx) = &query.layouts.ucx {
-            progress = query.add_ucx_queues(ucx, &mut table)?;
-            Some(ucx::PARTIAL.to_owned())
-        } else {
-            Some(why_no_queues(&query.layouts.release.pml))
+        let limitation = match &query.layouts.ucx {
+            _ if query.uses_ob1()? => query.add_ob1_queues(&mut table).map(|()| None)?,
+            Some(Ok(ucx)) => {
+                progress = query.add_ucx_queues(ucx, &mut table)?;
+                Some(format!("{}\nhelp: {RECORD}", ucx::PARTIAL))
+            }
+            Some(Err(lack)) => Some(format!(
+                "the queues are inside UCX, whose types are missing or unlike those of 1.14 to \
+                 1.22 ({lack})\nhelp: install the debug symbols of libucp, or {RECORD}"
+            )),
+            None => Some(format!(
+                "Open MPI's `{}` PML leaves its queues to the network library\nhelp: {RECORD}",
+                query.layouts.release.pml
+            )),
         };
+        let limitation = limitation.or(query.allow_for_partitions(&mut table)?);
         Ok(MpiState {
             world_rank: Some(WorldRank(query.own_name()?.rank)),
             thread_level: self.lifecycle.thread_level(query.memory)?,
@@ -101,18 +109,5 @@ impl OpenMpi {
             limitation,
             ..MpiState::new(format!("Open MPI {}", query.layouts.release), phase)
         })
-    }
-}
-
-fn why_no_queues(pml: &str) -> String {
-    const RECORD: &str = "start the job with `mpiscope run -- LAUNCHER...` to record its MPI calls";
-    match pml {
-        "ucx" => format!(
-            "the queues are inside UCX, whose types are missing or unlike those of 1.14 to 1.22\n\
-             help: install the debug symbols of libucp, or {RECORD}"
-        ),
-        _ => format!(
-            "Open MPI's `{pml}` PML leaves its queues to the network library\nhelp: {RECORD}"
-        ),
     }
 }

@@ -7,7 +7,7 @@ use crate::layout::{Field, INT, INT64, Shape, layout};
 use crate::memory::{Record, bounded};
 use crate::model::{Attribute, AttributeValue};
 use crate::openmpi::build::Build;
-use crate::openmpi::lifecycle::Series;
+use crate::openmpi::release::Series;
 
 /// The predefined keys, in order from 0.
 const KEYS: [&str; 13] = [

@@ -7,7 +7,7 @@ use crate::layout::{Field, INT, Part, Type, layout};
 use crate::memory::Record;
 use crate::model::{Callback, Detail, ErrhandlerDetail, HandleKind, Object, OpDetail};
 use crate::openmpi::build::Build;
-use crate::openmpi::lifecycle::Series;
+use crate::openmpi::release::Series;
 
 const OP_PREDEFINED: u32 = 0x1;
 const OP_COMMUTES: u32 = 0x40;

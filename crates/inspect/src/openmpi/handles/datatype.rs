@@ -9,6 +9,7 @@ use crate::layout::{Field, INT, layout};
 use crate::memory::Record;
 use crate::model::{Combiner, DatatypeDetail, DatatypeNode, Detail, Object};
 use crate::openmpi::build::Build;
+use crate::openmpi::datatype::meaningful;
 
 const COMMITTED: u16 = 0x4;
 /// Also set on pairs such as `MPI_2INT`, which the lower layer does not count as predefined.
@@ -71,14 +72,6 @@ impl Places {
             self.handles.push(handle);
         }
         self.by_handle.get(&handle).copied()
-    }
-}
-
-/// Open MPI calls a copy `Dup NAME`, even when there was no name.
-fn meaningful(name: String) -> String {
-    match name.trim_start_matches("Dup ") {
-        "" => String::new(),
-        _ => name,
     }
 }
 

@@ -14,8 +14,8 @@ const SOME_DATATYPES: &str = "Open MPI keeps no list of datatypes, so these are 
     request uses or that have a Fortran handle";
 const SOME_REQUESTS: &str = "Open MPI keeps no list of generalized, file, one-sided or finished \
     collective requests, so those appear only if they have a Fortran handle";
-const HIDDEN_REQUESTS: &str = "this transport does not show all sends and receives\n\
-    help: start the job with `mpiscope run -- LAUNCHER...` to record its MPI calls";
+const HIDDEN_REQUESTS: &str = "Open MPI's own memory does not show all sends and receives\n\
+    help: `mpiscope queues` lists them for a job that was started with `mpiscope run`";
 
 impl Handles<'_> {
     /// A kind that cannot be read becomes a gap, so that it hides none of the others.
@@ -65,9 +65,18 @@ impl Handles<'_> {
         }
         let mut objects = Vec::new();
         for handle in handles {
-            objects.extend(self.object(kind, handle)?.filter(is_worth_listing));
+            objects.extend(self.listed_object(kind, handle)?);
         }
         Ok(objects)
+    }
+
+    /// Unlike a handle that a person gives, one of the library's own must be readable.
+    fn listed_object(&self, kind: HandleKind, handle: Address) -> Result<Option<Object>> {
+        let object = self.object(kind, handle)?;
+        if object.is_none() {
+            self.query.memory.scalar::<u8>(kind.c_type(), handle)?;
+        }
+        Ok(object.filter(is_worth_listing))
     }
 
     fn all_communicators(&self) -> Result<Vec<Object>> {
@@ -104,7 +113,7 @@ impl Handles<'_> {
         others.sort_unstable();
         others.dedup();
         for handle in others {
-            requests.extend(self.object(kind, handle)?.filter(is_worth_listing));
+            requests.extend(self.listed_object(kind, handle)?);
         }
         Ok(requests)
     }

@@ -13,7 +13,7 @@ use crate::memory::Memory;
 use crate::model::HandleKind;
 use crate::openmpi::build::Build;
 use crate::openmpi::layouts::Layouts;
-use crate::openmpi::lifecycle::Series;
+use crate::openmpi::release::Series;
 
 pub(in crate::openmpi) struct HandleLayouts {
     pub(super) attribute: AttributeLayouts,

@@ -83,6 +83,14 @@ impl OpenMpi {
     }
 }
 
+/// Takes memory that is unreadable or inconsistent for something that cannot be known.
+fn unless_torn<T>(read: Result<Option<T>>) -> Result<Option<T>> {
+    match read {
+        Err(error) if error.is_transient() => Ok(None),
+        other => other,
+    }
+}
+
 impl Handles<'_> {
     /// The live object of this kind that `handle` stands for, if there is one.
     pub fn object(&self, kind: HandleKind, handle: Address) -> Result<Option<Object>> {
@@ -135,9 +143,9 @@ impl Handles<'_> {
             Detail::Communicator(_) => {
                 let layout = &self.query.layouts.communicator.whole;
                 let communicator = self.query.object(layout, object.handle)?;
-                dependents.requests = self.requests_on(&communicator)?;
-                dependents.windows = self.windows_on(&communicator)?;
-                dependents.files = Some(self.files_on(&communicator)?);
+                dependents.requests = unless_torn(self.requests_on(&communicator))?;
+                dependents.windows = unless_torn(self.windows_on(&communicator))?;
+                dependents.files = unless_torn(self.files_on(&communicator).map(Some))?;
             }
             Detail::Errhandler(_) => dependents.users = Some(self.users_of(object.handle)?),
             _ => {}
@@ -207,11 +215,8 @@ impl Handles<'_> {
             self.query.check_class(&record, class)?;
             Ok::<_, Error>(record)
         };
-        match read() {
-            Ok(record) => Ok((!self.query.is_released(&record)).then_some(record)),
-            Err(error) if error.is_transient() => Ok(None),
-            Err(error) => Err(error),
-        }
+        let record = unless_torn(read().map(Some))?;
+        Ok(record.filter(|record| !self.query.is_released(record)))
     }
 
     /// Adds the hints and the error handler that a communicator, window, file or session has.

@@ -11,9 +11,9 @@ use crate::model::{LocalRank, Operation, OperationKind, Peer, Status};
 use crate::openmpi::build::Build;
 use crate::openmpi::collective::step_of;
 use crate::openmpi::container::Links;
-use crate::openmpi::lifecycle::Series;
 use crate::openmpi::pool::PoolLayout;
 use crate::openmpi::query::Query;
+use crate::openmpi::release::Series;
 
 /// The header is ob1's wire format, and so has the same offsets on every target.
 mod header {

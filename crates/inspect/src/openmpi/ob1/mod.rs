@@ -18,9 +18,9 @@ use self::operation::{
 use super::build::Build;
 use super::communicator::CommunicatorTable;
 use super::container::Links;
-use super::lifecycle::Series;
 use super::pool::Pool;
 use super::query::Query;
+use super::release::Series;
 use crate::Address;
 use crate::error::{Error, Result};
 use crate::layout::Type;

@@ -9,8 +9,8 @@ use crate::openmpi::build::Build;
 use crate::openmpi::collective::step_of;
 use crate::openmpi::communicator::CommunicatorTable;
 use crate::openmpi::datatype::Datatype;
-use crate::openmpi::lifecycle::Series;
 use crate::openmpi::query::Query;
+use crate::openmpi::release::Series;
 use crate::openmpi::request::{ANY_SOURCE, ANY_TAG, Completion, RequestState};
 
 layout! {
@@ -137,7 +137,7 @@ impl Query<'_> {
     ) -> Result<Option<(usize, Posted)>> {
         let ob1 = &self.layouts.ob1;
         let outcome = request.part(self.layouts.request.status);
-        // Starting a receive resets its source, which ob1's own flag for a match is not.
+        // Starting a receive resets its source, but not ob1's flag for a match.
         let source = outcome.get(self.layouts.status.source);
         let status = match self.request_state(request)? {
             RequestState::Inactive if request.get(self.layouts.request.persistent) => {

@@ -5,7 +5,7 @@ use crate::error::{Error, Result};
 use crate::layout::{Field, Placer, layout};
 use crate::memory::Memory;
 use crate::openmpi::build::Build;
-use crate::openmpi::lifecycle::Series;
+use crate::openmpi::release::Series;
 
 /// The context for structs that have no built-in layout, so that their members need no order.
 pub(super) struct Described<'a>(Memory<'a>);
@@ -223,7 +223,7 @@ const CALLBACKS: [(&str, Purpose); 7] = [
 /// UCX's layouts, and the globals of the PML above it.
 pub(in crate::openmpi) struct Ucx {
     /// Where the PML keeps its context, and after it its worker.
-    pub(super) handles: Address,
+    pub(super) context_slot: Address,
     callbacks: Vec<(Address, Purpose)>,
     /// The size of `ompi_proc_t`, whose tail holds a peer's endpoint.
     pub(super) process_size: usize,
@@ -245,11 +245,15 @@ pub(in crate::openmpi) struct Ucx {
 }
 
 impl Ucx {
-    /// `None` if the debugger lacks a type or a member.
-    pub fn resolve(build: &Build) -> Result<Option<Self>> {
+    /// The inner error names the type, member or symbol that the debugger lacks.
+    pub fn resolve(build: &Build) -> Result<Result<Self, String>> {
         match Self::described(build) {
-            Err(Error::UnknownLayout { .. } | Error::MissingSymbol(_)) => Ok(None),
-            other => other.map(Some),
+            Err(Error::UnknownLayout {
+                type_name,
+                difference,
+            }) => Ok(Err(format!("`{type_name}`: {difference}"))),
+            Err(Error::MissingSymbol(name)) => Ok(Err(format!("no symbol `{name}`"))),
+            other => other.map(Ok),
         }
     }
 
@@ -275,7 +279,7 @@ impl Ucx {
             first_piece: FirstPieceLayout::resolve(&types)?,
             synchronous: SynchronousLayout::resolve(&types)?,
             synchronous_first: SynchronousFirstLayout::resolve(&types)?,
-            handles: memory.symbol("ompi_pml_ucx")?.offset(functions.size),
+            context_slot: memory.symbol("ompi_pml_ucx")?.offset(functions.size),
             callbacks: CALLBACKS.iter().filter_map(locate).collect(),
             process_size: build.shape("ompi_proc_t")?.size,
         })

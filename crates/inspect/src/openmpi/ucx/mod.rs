@@ -23,8 +23,7 @@ use crate::model::{LocalRank, Operation, OperationKind, Peer, Queue, Status};
 
 /// Why the queues of a readable UCX are not exact.
 pub(super) const PARTIAL: &str = "UCX keeps no record of probes, of a blocking MPI_Send, of \
-    operations that have matched, or before 1.16 of any send\n\
-    help: start the job with `mpiscope run -- LAUNCHER...` to record its MPI calls";
+    operations that have matched, or before 1.16 of any send";
 
 /// How pml/ucx packs an envelope into UCX's 64-bit tag.
 #[derive(Clone, Copy)]
@@ -116,7 +115,9 @@ impl Query<'_> {
 
     fn worker<'a>(&'a self, ucx: &'a Ucx, table: &'a CommunicatorTable) -> Result<Worker<'a>> {
         let word = self.memory.model.pointer_size;
-        let handles = self.memory.read("ompi_pml_ucx", ucx.handles, 2 * word)?;
+        let handles = self
+            .memory
+            .read("ompi_pml_ucx", ucx.context_slot, 2 * word)?;
         let [context, address] = [0, word].map(|at| handles.get(Field::<Address>::at(at)));
         let owner: Address = self
             .memory

@@ -8,7 +8,7 @@ use crate::Address;
 use crate::error::Result;
 use crate::layout::{Field, Type};
 use crate::memory::{MAX_READ, Record, bounded};
-use crate::model::{Operation, Waiter};
+use crate::model::{Operation, OperationKind, Waiter};
 
 const COMPLETED: u32 = 0x1;
 const RELEASED: u32 = 0x2;
@@ -101,7 +101,9 @@ impl Worker<'_> {
                     .waiter(self.all_waits_are_marked || operation.detached)
             }
         };
-        operation.request = Some(handle);
+        // `MPI_Recv` has only UCX's own request, on its stack.
+        let is_bare = (purpose, operation.kind) == (Purpose::Blocking, OperationKind::Receive);
+        operation.request = (!is_bare).then_some(handle);
         Ok(())
     }
 }
