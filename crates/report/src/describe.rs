@@ -110,6 +110,15 @@ impl<'a> Outline<'a> {
         format!("{word} {}", self.peer)
     }
 
+    /// `tag 42`. Only a receive or a probe can ask for any tag.
+    pub fn tag_words(&self) -> String {
+        use OperationKind::{MatchedProbe, Probe, Receive};
+        match (self.tag, self.kind) {
+            (Some(_), _) | (_, Receive | Probe | MatchedProbe) => tag(self.tag),
+            (None, _) => "an unknown tag".to_owned(),
+        }
+    }
+
     /// `4 × MPI_INT`, or the size where the datatype is not kept.
     pub fn amount(&self) -> Option<String> {
         let elements = |(count, datatype)| format!("{count} × {datatype}");
@@ -123,7 +132,7 @@ impl fmt::Display for Outline<'_> {
         if let Some(amount) = self.amount() {
             write!(f, "{amount} ")?;
         }
-        let (direction, tag) = (self.direction(), tag(self.tag));
+        let (direction, tag) = (self.direction(), self.tag_words());
         write!(f, "{direction}, {tag}, {}", self.communicator)
     }
 }

@@ -60,6 +60,40 @@ fn a_rank_must_be_seen_to_run_idle_and_unchanged() {
 }
 
 #[test]
+fn a_call_that_may_block_on_no_queue_is_not_taken_for_running() {
+    let all_in = |call| verdict([0, 1].map(|r| Simulated::new(r, 2).calling(call, 5).watched(50)));
+    for call in [
+        "MPI_Comm_free",
+        "MPI_Get_accumulate",
+        "MPI_File_read_all_end",
+    ] {
+        assert_eq!(all_in(call), Verdict::Unknown, "{call}");
+    }
+    assert_eq!(all_in("MPI_Get_count"), Verdict::Running);
+}
+
+fn why(ranks: [Rank; 2]) -> String {
+    let job = snapshot(2, ranks);
+    (Why::of(&Diagnosis::of(&job), &RankSet::all()).text(&|_, _| None)).to_string()
+}
+
+#[test]
+fn the_headline_of_a_running_job_names_a_rank_that_is_gone() {
+    let [first, mut second] = [0, 1].map(|rank| Simulated::new(rank, 2).watched(50));
+    second.observation = Observation::Exited;
+    let text = why([first, second]);
+    assert!(text.starts_with("Running: no rank is blocked in MPI, but rank 1 is gone."));
+}
+
+#[test]
+fn a_message_has_an_unknown_tag_and_never_any() {
+    let untagged = |message: &mut Operation| message.tag = None;
+    let holder = receiver(0).with(OperationKind::Message, Some(0), 1, untagged);
+    let text = why([holder, receiver(1)].map(|rank| rank.watched(50)));
+    assert!(text.contains("from rank 0, an unknown tag"), "{text}");
+}
+
+#[test]
 fn a_rank_that_was_not_seen_can_act() {
     let part = snapshot(2, [receiver(0).watched(60_000)]);
     let diagnosis = Diagnosis::of(&part);

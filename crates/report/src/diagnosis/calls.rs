@@ -39,7 +39,11 @@ const OTHER_COLLECTIVES: &str = "Allgatherv Alltoallv Alltoallw Bcast Exscan Gat
     File_write_ordered";
 
 const OPAQUE: &str = "Comm_accept Comm_connect Comm_create_from_group Comm_disconnect Comm_join \
-    Comm_spawn Comm_spawn_multiple Intercomm_create_from_groups Session_finalize";
+    Comm_spawn Comm_spawn_multiple Intercomm_create_from_groups Session_finalize Abort \
+    Comm_free Comm_set_info Put Get Rput Rget Fetch_and_op Compare_and_swap Buffer_flush";
+
+/// The ends of more such names: split collectives and shared pointers of files, and families.
+const OPAQUE_ENDS: &str = "_begin _end _shared ccumulate _detach_buffer _flush_buffer";
 
 impl Call {
     /// Classifies a function by its name in C. A call without a name is opaque.
@@ -67,10 +71,11 @@ impl Call {
 
     fn listed(name: &str) -> Self {
         let among = |list: &str| list.split(' ').any(|listed| listed == name);
+        let has_opaque_end = || OPAQUE_ENDS.split(' ').any(|end| name.ends_with(end));
         let needs_everyone = among(SYNCHRONISING);
         if needs_everyone || among(OTHER_COLLECTIVES) {
             Self::Collective { needs_everyone }
-        } else if among(OPAQUE) || name.starts_with("Win_") {
+        } else if among(OPAQUE) || name.starts_with("Win_") || has_opaque_end() {
             Self::Opaque
         } else {
             Self::Local

@@ -4,7 +4,7 @@
 //! [`release`] finds the ranks that nobody can ever release, and [`findings`] names the causes.
 //! Whatever is in doubt counts as able to act, so that a healthy job is never accused.
 
-mod calls;
+pub(crate) mod calls;
 pub(crate) mod directory;
 mod findings;
 mod motion;

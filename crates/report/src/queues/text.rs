@@ -6,7 +6,7 @@ use mpiscope_inspect::model::{
 };
 
 use super::{Queues, named_queues};
-use crate::describe::{FEW_RANKS, Outline, Whom, tag};
+use crate::describe::{FEW_RANKS, Outline, Whom};
 use crate::processes::Missing;
 use crate::text::{Line, Style, Table, Text, bytes, list};
 use crate::{RankSet, alike};
@@ -165,7 +165,7 @@ impl<'a> Entry<'a> {
         [
             Style::Strong.of(format!("{persistent}{}", outline.kind.name())),
             outline.direction().into(),
-            tag(outline.tag).into(),
+            outline.tag_words().into(),
             outline.amount().unwrap_or_default().into(),
             outline.communicator.to_string().into(),
             self.remarks(times).join(", ").into(),

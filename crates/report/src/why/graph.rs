@@ -12,7 +12,7 @@ use super::awaited::Awaited;
 use super::rows::{Item, Variant};
 use super::text::doing;
 use crate::RankSet;
-use crate::describe::{Whom, is_send, tag};
+use crate::describe::{Whom, is_send};
 use crate::text::Escaped;
 
 /// More nodes than this make a picture that nobody can read, so the rest share one.
@@ -156,7 +156,7 @@ fn need(variant: &Variant) -> String {
                 };
                 match outline.peer {
                     Whom::Offset(_) => format!("{verb} {}", outline.direction()),
-                    _ => format!("{verb} {}", tag(outline.tag)),
+                    _ => format!("{verb} {}", outline.tag_words()),
                 }
             }
             _ => "collective".to_owned(),
@@ -170,11 +170,11 @@ fn edges(why: &Why, nodes: &[Node]) -> Vec<Edge> {
     let node_of = |rank| nodes.iter().position(|node| node.ranks.contains(rank));
     let mut alternatives = BTreeMap::new();
     for (from, node) in nodes.iter().enumerate() {
-        let mut followed = FxHashSet::default();
+        let (mut followed, has_several) = (FxHashSet::default(), node.ranks.len() > 1);
         let standings = node.ranks.iter().filter_map(|rank| scene.standing(rank));
         for awaited in standings.filter_map(|standing| Awaited::by(scene, standing)) {
             let sets = awaited.sets.iter().filter(|&&set| followed.insert(set));
-            let is_other = |&rank: &_| node.ranks.len() > 1 || !node.ranks.contains(rank);
+            let is_other = |&rank: &_| has_several || !node.ranks.contains(rank);
             let shared = sets.flat_map(|set| set.0.iter()).filter(is_other);
             for to in shared
                 .chain(awaited.peers.iter().copied())

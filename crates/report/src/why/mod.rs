@@ -79,10 +79,11 @@ fn explain(doubt: Doubt<'_>) -> &str {
         }
         Doubt::Starved => {
             "too little processor time between the looks to tell waiting from slowness\n\
-             help: try again with a longer --patience"
+             help: try again when the node is less busy"
         }
         Doubt::Busy => {
-            "working inside MPI, and not seen to wait\nhelp: try again with a longer --patience"
+            "working inside MPI, and not seen to wait\n\
+             help: try again; `mpiscope stacks --all` shows what it is doing"
         }
         Doubt::SingleLook => {
             "one look cannot show whether the awaited request has just finished\n\

@@ -4,6 +4,7 @@ use super::rows::{Item, Listed, Row, Variant};
 use super::{Quote, Why};
 use crate::RankSet;
 use crate::describe::{Site, is_send};
+use crate::diagnosis::calls::Call;
 use crate::diagnosis::standing::{Standing, State, library_call, site};
 use crate::diagnosis::waits::Mode;
 use crate::diagnosis::{Evidence, Verdict};
@@ -82,9 +83,20 @@ impl<'r, 'a> Why<'r, 'a> {
     }
 
     fn activity(&self) -> String {
-        match self.moving() {
+        let deadlocked = &self.diagnosis.conclusion.deadlocked;
+        let activity = match self.moving() {
+            _ if !deadlocked.is_empty() => format!("{} can never go on", deadlocked.label()),
             ranks if ranks.is_empty() => "no rank is blocked in MPI".to_owned(),
             ranks => format!("{} moved on between two looks", ranks.label()),
+        };
+        // That is no finding, since the job may just have been ending during the looks.
+        match self.scene().ranks(|s| s.state == State::Exited) {
+            gone if gone.is_empty() => activity,
+            gone => format!(
+                "{activity}, but {} {} gone",
+                gone.label(),
+                gone.agree("is", "are")
+            ),
         }
     }
 
@@ -258,7 +270,7 @@ impl<'r, 'a> Why<'r, 'a> {
             Item::Collective(number) => {
                 let party = &self.scene().parties.all[*number];
                 let what = match party.collective.function {
-                    Some(function) if !function.starts_with("MPI_I") => {
+                    Some(function) if Call::named(Some(function)).blocks() => {
                         format!("on {}", party.object)
                     }
                     _ => party.to_string(),

@@ -1,6 +1,6 @@
 //! Members that are absent from a collective, or in a different one.
 
-use mpiscope_inspect::model::{CollectiveStep, WorldRank};
+use mpiscope_inspect::model::WorldRank;
 
 use super::{Finding, Kind, subject, whereabouts};
 use crate::diagnosis::Scene;
@@ -24,12 +24,17 @@ pub fn absence(scene: &Scene, party: &Party, absent: RankSet) -> Finding {
         return finding;
     }
     if let Some((rank, step)) = stray_step(scene, party, &absent) {
-        let step = format!("{step:?}").to_lowercase();
+        let (which, hint) = match step == party.function() {
+            true => ("a different", SAME_ROOT),
+            false => ("an", SAME_ORDER),
+        };
         return Finding {
             kind: Kind::CollectiveMismatch,
-            summary: format!("{others} in {party}, but rank {rank} took part in a {step} instead"),
+            summary: format!(
+                "{others} in {party}, but rank {rank} took part in {which} {step} instead"
+            ),
             ranks: absent,
-            hint: SAME_ORDER,
+            hint,
         };
     }
     let places = alike(absent.iter().map(|rank| (rank, whereabouts(scene, rank))));
@@ -83,18 +88,12 @@ fn with_root(root: Option<WorldRank>) -> String {
         .unwrap_or_default()
 }
 
-/// A message of some other blocking collective, which an absent member has sent to a present one.
-fn stray_step(
-    scene: &Scene,
-    party: &Party,
-    absent: &RankSet,
-) -> Option<(WorldRank, CollectiveStep)> {
+/// The name of a blocking collective whose message an absent member has sent to a present one.
+fn stray_step(scene: &Scene, party: &Party, absent: &RankSet) -> Option<(WorldRank, String)> {
     let views = (party.waiting.iter()).filter_map(|rank| scene.directory.view(rank, party.view.id));
     let mut messages = views.flat_map(|view| view.unexpected().iter().map(move |m| (view, m)));
     messages.find_map(|(view, message)| {
-        let step = message
-            .internal
-            .filter(|&step| step != CollectiveStep::Other)?;
+        let step = message.internal?.function()?;
         let sender = view.peer(message).filter(|&rank| absent.contains(rank))?;
         Some((sender, step))
     })

@@ -23,9 +23,10 @@ impl Inquiry<'_, '_> {
             let mut is_orphan = |stuck: &Stuck| match stuck.need.suppliers[0].set() {
                 None => stuck.outline.peer.rank().is_some_and(|r| self.is_gone(r)),
                 Some(senders) => {
-                    let count = || senders.iter().filter(|&r| !self.is_gone(r)).count() as u64;
-                    let left = *survivors.entry(Rc::as_ptr(senders)).or_insert_with(count);
-                    left < senders.len() && left == u64::from(senders.contains(stuck.rank))
+                    let left = || senders.iter().filter(|&r| !self.is_gone(r)).count() as u64;
+                    let counts = || (left(), senders.len());
+                    let (left, all) = *survivors.entry(Rc::as_ptr(senders)).or_insert_with(counts);
+                    left < all && left == u64::from(senders.contains(stuck.rank))
                 }
             };
             let orphans = self.operations(standing.rank).filter(|s| is_orphan(s));

@@ -118,7 +118,7 @@ impl<'a> Delay<'a> {
         let (summary, hint) = match self {
             Self::Stopped => (
                 format!("{are} stopped by a signal or a debugger"),
-                "Resume it with `kill -CONT PID`. `mpiscope ps` gives the process ids.",
+                "Resume it with `kill -CONT PID`, or in its debugger. `mpiscope ps` gives the process ids.",
             ),
             Self::Polling(call) => (
                 format!("{are} polling with {}", call.unwrap_or("MPI")),
