@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use tempfile::{NamedTempFile, TempDir};
@@ -83,12 +83,11 @@ impl Sandbox {
 
     /// The id by which the test itself knows a process inside.
     pub fn outer_pid(&self, inner: u32) -> u32 {
-        let namespace = |pid, kind| std::fs::read_link(format!("/proc/{pid}/ns/{kind}")).ok();
         let inside = namespace(self.unshare.id(), "pid_for_children");
-        let entries = std::fs::read_dir("/proc").unwrap().flatten();
-        let mut pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
         let is_it = |&pid: &u32| namespace(pid, "pid") == inside && inner_pid(pid) == Some(inner);
-        pids.find(is_it).expect("no such process in the sandbox")
+        all_pids()
+            .find(is_it)
+            .expect("no such process in the sandbox")
     }
 
     /// Sends a signal, named as `kill` names it, to a process inside.
@@ -100,10 +99,29 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
+        let inside = namespace(self.unshare.id(), "pid_for_children");
+        let has_entered = |&pid: &u32| {
+            namespace(pid, "pid_for_children") == inside && namespace(pid, "pid") != inside
+        };
+        let parents = Vec::from_iter(all_pids().filter(has_entered));
         // `--kill-child` takes the first process along, and the kernel then ends all others.
         let _ = self.unshare.kill();
+        // nsenter stops itself when its child stops, and would never learn of that child's end.
+        for pid in parents {
+            // SAFETY: it takes no pointer.
+            unsafe { libc::kill(pid.cast_signed(), libc::SIGCONT) };
+        }
         let _ = self.unshare.wait();
     }
+}
+
+fn all_pids() -> impl Iterator<Item = u32> {
+    let entries = std::fs::read_dir("/proc").unwrap().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+fn namespace(pid: u32, kind: &str) -> Option<PathBuf> {
+    std::fs::read_link(format!("/proc/{pid}/ns/{kind}")).ok()
 }
 
 /// A process's id in its own namespace.
