@@ -14,6 +14,7 @@ pub mod simulated;
 mod staged;
 mod starter;
 mod synthetic;
+mod terminal;
 mod truth;
 mod waiting;
 
@@ -29,5 +30,6 @@ pub use sandbox::{Background, Finished, Sandbox};
 pub use staged::{StagedRank, staged_ranks, truth_of};
 pub use starter::{acquire, as_mpir_client, lines_after};
 pub use synthetic::{Both, NARROW_BIG_ENDIAN, Synthetic};
+pub use terminal::Terminal;
 pub use truth::{by_queue, compare, in_words};
 pub use waiting::wait_for;

@@ -163,6 +163,22 @@ impl Mpi {
         words
     }
 
+    /// A launch as shell code, with a program of `tests/programs` and its arguments.
+    pub fn in_shell(self, ranks: usize, source: &str, arguments: &str) -> String {
+        let (launcher, program) = (self.launcher(ranks).join(" "), self.compile(source));
+        format!("{launcher} {} {arguments}", program.display())
+    }
+
+    /// `mpiscope run` with these options, on a script that may launch this MPI's jobs.
+    pub fn run_script(self, sandbox: &Sandbox, options: &[&str], script: &str) -> Command {
+        let mut command = sandbox.command(product("mpiscope"));
+        command.arg("run").args(options);
+        command
+            .args(["--", "sh", "-c", script])
+            .envs(self.environment());
+        command
+    }
+
     /// A launch inside `sandbox`, to which the caller adds the program and its arguments.
     pub fn mpirun(self, sandbox: &Sandbox, ranks: usize) -> Command {
         let words = self.launcher(ranks);

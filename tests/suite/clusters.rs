@@ -1,10 +1,10 @@
 //! One command across nodes: through a real sshd, and through real Slurm.
 
-use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
 use mpiscope_tests::{
-    Background, Cluster, Finished, Mpi, acquire, as_mpir_client, lines_after, product, wait_for,
+    Background, Cluster, Family, Finished, Mpi, Terminal, acquire, as_mpir_client, lines_after,
+    product, wait_for,
 };
 use serde_json::{Value, json};
 
@@ -225,11 +225,12 @@ fn a_failing_node_costs_only_its_own_ranks(cluster: &Cluster, mpi: Mpi) {
     assert_nothing_is_left(cluster, 2);
     let called = cluster.head.directory().join("called");
     std::fs::remove_file(&called).unwrap();
-    let mut why = cluster.command(product("mpiscope"));
-    let mut interrupted = Background::start(why.args(["why", &job.pid]));
+    let why = format!("exec {} why {}", product("mpiscope").display(), job.pid);
+    let mut terminal = Terminal::open(&mut cluster.command("script"), &why);
     wait_for(|| called.metadata().map_err(|error| error.to_string()));
-    cluster.head.signal(interrupted.pid(), "INT");
-    assert_eq!(interrupted.wait().signal(), Some(libc::SIGINT));
+    terminal.shows("1 of 2 nodes visited");
+    terminal.press("\x03");
+    assert_eq!(terminal.session.wait().code(), Some(128 + libc::SIGINT));
     assert_nothing_is_left(cluster, 2);
 
     cluster.set_login("n2", "run");
@@ -304,13 +305,20 @@ fn run_holds_watches_and_profiles_across_nodes(cluster: &Cluster, mpi: Mpi) {
     );
     holds_and_watches(cluster, mpi, &Cluster::launcher(mpi));
 
-    let mut run = command(
-        cluster,
-        mpi,
-        &["run", "--profile", "--"],
-        &Cluster::launcher(mpi),
-    );
-    let summary = Finished::run(run.arg(mpi.compile("whoami.c"))).stderr;
+    // A file of programs has its own rules for passing variables on.
+    let (hosts, file) = match mpi.family {
+        Family::OpenMpi => (
+            ["--host n1:2", "--host n2:2"],
+            "--allow-run-as-root --oversubscribe --app",
+        ),
+        Family::Mpich => (["-hosts n1:2,n2:2", ""], "-configfile"),
+    };
+    let program = mpi.compile("whoami.c");
+    let lines = hosts.map(|host| format!("{host} -n 2 {}\n", program.display()));
+    cluster.write("programs", &lines.concat());
+    let launcher = [mpi.tool("mpirun").display().to_string()];
+    let mut run = command(cluster, mpi, &["run", "--profile", "--"], &launcher);
+    let summary = Finished::run(run.args(file.split(' ')).arg("programs")).stderr;
     let hosts = summary
         .lines()
         .filter_map(|row| row.split_whitespace().nth(1));

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use mpiscope_tests::{
-    Background, Finished, Mpi, Sandbox, acquire, as_mpir_client, lines_after, on_mpis, product,
-    wait_for,
+    Background, Finished, Mpi, Sandbox, Terminal, acquire, as_mpir_client, lines_after, on_mpis,
+    product, wait_for,
 };
 
 fn gdb_launching(mpi: Mpi, sandbox: &Sandbox, options: &[&str], ranks: usize) -> Command {
@@ -160,6 +160,30 @@ fn enter_releases_the_ranks_and_later_input_is_theirs(mpi: Mpi) {
 }
 on_mpis!(enter_releases_the_ranks_and_later_input_is_theirs: debian_openmpi, debian_mpich);
 
+fn on_a_terminal_a_job_in_the_background_waits_for_its_own_enter(mpi: Mpi) {
+    let sandbox = Sandbox::new();
+    let code = format!(
+        "set -m; {} run --hold -- {} & read line; echo shell: $line; jobs; fg >/dev/null",
+        product("mpiscope").display(),
+        mpi.in_shell(2, "whoami.c", "echo")
+    );
+    let mut terminal = Terminal::open(sandbox.command("script").envs(mpi.environment()), &code);
+    terminal.shows("To go on, press Enter");
+    terminal.press("mine\r");
+    let shown = terminal.shows("Running");
+    assert!(
+        shown.contains("shell: mine") && !shown.contains("I am"),
+        "{shown}"
+    );
+
+    terminal.press("\r");
+    terminal.shows("I am 0");
+    terminal.press("42\r\x04");
+    assert!(terminal.session.wait().success());
+    assert_eq!(terminal.session.lines("read ", 1), ["42\r"]);
+}
+on_mpis!(on_a_terminal_a_job_in_the_background_waits_for_its_own_enter: debian_openmpi, debian_mpich);
+
 fn fortran_and_python_are_held_until_the_signal(mpi: Mpi) {
     let sandbox = Sandbox::new();
     let python = "from mpi4py import MPI; print('running in Python', flush=True)";
@@ -177,13 +201,8 @@ on_mpis!(fortran_and_python_are_held_until_the_signal: debian_openmpi);
 
 fn killing_the_starter_leaves_no_rank_held(mpi: Mpi) {
     let sandbox = Sandbox::new();
-    let script = format!(
-        "{} {}; exit",
-        mpi.launcher(1).join(" "),
-        mpi.compile("hello.c").display()
-    );
-    let mut run = sandbox.command(product("mpiscope"));
-    let mut job = Background::start(run.args(["run", "--hold", "--", "sh", "-c", &script]));
+    let script = format!("{}; exit", mpi.in_shell(1, "hello.c", ""));
+    let mut job = Background::start(&mut mpi.run_script(&sandbox, &["--hold"], &script));
     held_pids(&mut job);
     sandbox.signal(job.pid(), "KILL");
     wait_for(|| {

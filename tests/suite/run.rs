@@ -114,6 +114,26 @@ fn a_launcher_that_cannot_start_is_reported_as_a_shell_would() {
     }
 }
 
+#[test]
+fn a_directory_that_nodes_may_not_share_is_used_with_a_notice() {
+    let scratch = TempDir::new().unwrap();
+    let mut run = shell(&scratch, "echo $MPISCOPE_JOB");
+    run.env_remove("XDG_CACHE_HOME").env_remove("MPISCOPE_DIR");
+    let finished = Finished::run(run.env("HOME", "/dev/null").env("TMPDIR", scratch.path()));
+    let notice = finished.stderr.clone();
+    assert!(
+        notice.contains("other nodes may not share")
+            && notice.contains("/dev/null/.cache/mpiscope: Not a directory")
+            && notice.contains("help: set MPISCOPE_DIR"),
+        "{notice}"
+    );
+    assert!(
+        finished
+            .success()
+            .starts_with(scratch.path().to_str().unwrap())
+    );
+}
+
 fn the_users_own_preloads_and_exports_stand(mpi: Mpi) {
     let sandbox = Sandbox::new();
     let directory = sandbox.directory();

@@ -1,8 +1,9 @@
 //! `mpiscope run --watch` ends a deadlocked job, and no other.
 
 use std::fs;
+use std::io::Write;
 
-use mpiscope_tests::{Background, Mpi, Sandbox, on_mpis};
+use mpiscope_tests::{Background, Mpi, Sandbox, on_mpis, wait_for};
 
 fn watched(mpi: Mpi, sandbox: &Sandbox, scenario: &str) -> Background {
     let mut run = mpi.run(sandbox, &["--watch", "0.3s"], 3);
@@ -37,20 +38,47 @@ on_mpis!(a_deadlock_is_explained_saved_and_ended: openmpi_4_1_6, openmpi_5_0_11,
 /// A shell dies at once on SIGTERM, and would leave its launcher behind.
 fn a_job_inside_a_script_is_ended_whole(mpi: Mpi) {
     let sandbox = Sandbox::new();
-    let (launcher, program) = (mpi.launcher(2).join(" "), mpi.compile("across.c"));
-    let hello = mpi.compile("hello.c");
-    let script = format!(
-        "{launcher} {}; {launcher} {} ring; exit",
-        hello.display(),
-        program.display()
-    );
-    let mut run = sandbox.command(mpiscope_tests::product("mpiscope"));
-    run.args(["run", "--watch", "0.3s", "--", "sh", "-c", &script]);
-    let mut job = Background::start(run.envs(mpi.environment()));
+    let hello = mpi.in_shell(2, "hello.c", "");
+    let script = format!("{hello}; {}; exit", mpi.in_shell(2, "across.c", "ring"));
+    let mut job = Background::start(&mut mpi.run_script(&sandbox, &["--watch", "0.3s"], &script));
     assert_eq!(job.wait().code(), Some(124), "{}", job.output());
     assert!(sandbox.mpiscope(&["ps"]).success().contains("no MPI job"));
 }
 on_mpis!(a_job_inside_a_script_is_ended_whole: debian_openmpi);
+
+fn of_launches_at_once_all_are_held_and_only_the_deadlocked_is_ended(mpi: Mpi) {
+    let sandbox = Sandbox::new();
+    let (input, mut keyboard) = std::io::pipe().unwrap();
+    // Open MPI's launchers race to make a directory that they share.
+    let script = format!(
+        "mkdir own; TMPDIR=$PWD/own {} & {}; echo healthy: $?",
+        mpi.in_shell(2, "across.c", "ring"),
+        mpi.in_shell(2, "whoami.c", "echo")
+    );
+    let mut run = mpi.run_script(&sandbox, &["--hold", "--watch", "0.3s"], &script);
+    let mut job = Background::start(run.stdin(input));
+    job.lines("Attach with", 2);
+    let held = job.output();
+    let listings = Vec::from_iter(held.split("Holding 2 ranks").skip(1));
+    for program in ["/across\n", "/whoami\n"] {
+        let is_its_own = |listing: &&str| listing.matches(program).count() == 2;
+        assert!(listings.iter().any(is_its_own), "{held}");
+    }
+    assert!(!held.contains("I am"), "{held}");
+
+    keyboard.write_all(b"\n").unwrap();
+    job.lines("Deadlock: ", 1);
+    wait_for(|| {
+        let listed = sandbox.mpiscope(&["ps"]).success();
+        (!listed.contains("across")).then_some(()).ok_or(listed)
+    });
+    keyboard.write_all(b"alive\n").unwrap();
+    drop(keyboard);
+    assert_eq!(job.wait().code(), Some(124), "{}", job.output());
+    assert_eq!(job.lines("read ", 1), ["alive"]);
+    assert_eq!(job.lines("healthy: ", 1), ["0"]);
+}
+on_mpis!(of_launches_at_once_all_are_held_and_only_the_deadlocked_is_ended: openmpi_5_0_11, debian_mpich);
 
 fn a_slow_job_finishes_undisturbed(mpi: Mpi) {
     let sandbox = Sandbox::new();

@@ -4,6 +4,7 @@
 //! [`debugger`] does the reverse, so that mpiscope can run any vendor's plugin.
 
 pub mod debugger;
+pub mod mpir;
 pub mod plugin;
 #[allow(missing_docs, non_camel_case_types, non_snake_case, non_upper_case_globals, clippy::undocumented_unsafe_blocks)]
 #[rustfmt::skip]

@@ -4,9 +4,9 @@ use std::fmt;
 use std::io;
 use std::path::PathBuf;
 
+use mpiscope_inspect::claim::MAX_RANKS;
 use nix::unistd::{Group, User, getegid, geteuid};
 
-use crate::job::MAX_RANKS;
 use crate::proc::Proc;
 use crate::{CoreProblem, Job};
 

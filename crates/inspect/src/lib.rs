@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod claim;
 mod error;
 mod handles;
 mod inspector;

@@ -43,40 +43,57 @@ impl Orders {
 pub struct Record {
     /// The process, on the host whose file this is.
     pub pid: u32,
+    /// The launcher's name for its job, or nothing. It tells apart launches that run at once.
+    pub job: String,
     /// What it did.
     pub event: Event,
+}
+
+/// The launcher's process that started the ranks on one host.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Daemon {
+    /// Its process id.
+    pub pid: u32,
+    /// Its executable.
+    pub program: String,
 }
 
 /// A step in a rank's life.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "each variant describes its members")]
 pub enum Event {
-    /// It has called `MPI_Init`, as one of `size` ranks if the launcher has told it so, or else 0.
-    Entered { size: u32 },
-    /// The launcher's daemon that started it has this pid and executable.
-    StartedBy { daemon: u32, program: String },
+    /// It has called `MPI_Init`, as one of `size` ranks if the launcher has told it so.
+    Entered {
+        size: Option<u32>,
+        daemon: Option<Daemon>,
+    },
     /// It has initialised MPI, is rank `rank` of `size`, and runs this executable.
     Ready {
         rank: u32,
         size: u32,
         program: String,
     },
-    /// It has called `MPI_Abort` with this error code.
-    Aborting { code: i32 },
+    /// It has called `MPI_Abort` with this error code. Before `MPI_Init` returns it has no rank.
+    Aborting { rank: Option<u32>, code: i32 },
 }
 
+/// Words with a space after each, and last a path, which may hold spaces. An unknown is no word.
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ", self.pid)?;
+        let word = |number: Option<u32>| number.map(|it| it.to_string()).unwrap_or_default();
+        write!(f, "{} {} ", self.pid, self.job.replace(' ', "_"))?;
         match &self.event {
-            Event::Entered { size } => write!(f, "entered {size}"),
-            Event::StartedBy { daemon, program } => write!(f, "daemon {daemon} {program}"),
+            Event::Entered { size, daemon } => {
+                let pid = word(daemon.as_ref().map(|daemon| daemon.pid));
+                let program = daemon.as_ref().map_or("", |daemon| &daemon.program);
+                write!(f, "entered {} {pid} {program}", word(*size))
+            }
             Event::Ready {
                 rank,
                 size,
                 program,
             } => write!(f, "ready {rank} {size} {program}"),
-            Event::Aborting { code } => write!(f, "abort {code}"),
+            Event::Aborting { rank, code } => write!(f, "abort {} {code} ", word(*rank)),
         }?;
         write!(f, "{TERMINATOR}")
     }
@@ -85,37 +102,33 @@ impl fmt::Display for Record {
 impl Record {
     /// Reads one record, given without its terminator.
     pub fn parse(text: &str) -> Option<Self> {
-        let (pid, text) = leading_number(text)?;
-        let event = match text.split_once(' ')? {
-            ("entered", size) => Event::Entered {
-                size: size.parse().ok()?,
+        let [pid, job, kind, first, second, program] = Vec::from_iter(text.splitn(6, ' '))[..]
+        else {
+            return None;
+        };
+        let (first, program) = (first.parse().ok(), program.to_owned());
+        let event = match kind {
+            "entered" => Event::Entered {
+                size: first,
+                daemon: second.parse().ok().map(|pid| Daemon { pid, program }),
             },
-            ("daemon", text) => {
-                let (daemon, program) = leading_number(text)?;
-                let program = program.to_owned();
-                Event::StartedBy { daemon, program }
-            }
-            ("ready", text) => {
-                let (rank, text) = leading_number(text)?;
-                let (size, program) = leading_number(text).filter(|&(size, _)| rank < size)?;
+            "ready" => {
+                let size = second.parse().ok()?;
                 Event::Ready {
-                    rank,
+                    rank: first.filter(|&rank| rank < size)?,
                     size,
-                    program: program.to_owned(),
+                    program,
                 }
             }
-            ("abort", code) => Event::Aborting {
-                code: code.parse().ok()?,
+            "abort" => Event::Aborting {
+                rank: first,
+                code: second.parse().ok()?,
             },
             _ => return None,
         };
-        Some(Self { pid, event })
+        let (pid, job) = (pid.parse().ok()?, job.to_owned());
+        Some(Self { pid, job, event })
     }
-}
-
-fn leading_number(text: &str) -> Option<(u32, &str)> {
-    let (number, rest) = text.split_once(' ')?;
-    Some((number.parse().ok()?, rest))
 }
 
 #[cfg(test)]
@@ -123,21 +136,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn records_survive_awkward_paths() {
+    fn records_survive_awkward_paths_and_unknowns() {
         let program = "/a dir/7 ready\n.x".to_owned();
         let ready = Event::Ready {
             rank: 2,
             size: 3,
             program: program.clone(),
         };
-        let started = Event::StartedBy { daemon: 9, program };
-        for event in [
-            Event::Entered { size: 3 },
-            started,
-            ready,
-            Event::Aborting { code: -1 },
+        let entered = |size, daemon| Event::Entered { size, daemon };
+        let aborting = |rank| Event::Aborting { rank, code: -1 };
+        for (job, event) in [
+            ("a@1", entered(Some(3), Some(Daemon { pid: 9, program }))),
+            ("", entered(None, None)),
+            ("", ready),
+            ("a@1", aborting(Some(2))),
+            ("", aborting(None)),
         ] {
-            let record = Record { pid: 41, event };
+            let (pid, job) = (41, job.to_owned());
+            let record = Record { pid, job, event };
             let text = record.to_string();
             let parsed = Record::parse(text.strip_suffix(TERMINATOR).unwrap());
             assert_eq!(parsed, Some(record));
@@ -149,10 +165,10 @@ mod tests {
         for text in [
             "",
             "41",
-            "41 ready 3 3 /x",
-            "41 ready 1",
-            "x entered 1",
-            "4 abort ",
+            "41 a ready 3 3 /x",
+            "41 a ready 1",
+            "x a entered 1 2 /x",
+            "4 a abort 1  ",
         ] {
             assert_eq!(Record::parse(text), None, "{text:?}");
         }

@@ -42,7 +42,7 @@ pub const RANKS: Target = Target {
 pub const ROLL_CALL: Target = Target {
     name: "roll-call",
     run: roll_call,
-    seeds: || seeds(&["7 entered 2\x007 daemon 5 /bin/prted\x007 ready 1 2 /a b\x007 abort -1\0"]),
+    seeds: || seeds(&["7 a entered 2 5 /bin/prted\x007 a ready 1 2 /a b\x007 a abort 1 -1 \0"]),
 };
 
 fn seeds(texts: &[&str]) -> Vec<Vec<u8>> {
@@ -72,8 +72,10 @@ fn roll_call(input: &[u8]) -> bool {
         fs::write(&file, &input[..written]).unwrap();
         roll_call.listen().unwrap();
     }
-    let ranks = roll_call.ranks();
-    assert!(ranks.keys().all(|&rank| Some(rank) < roll_call.size()));
-    assert!(roll_call.daemons().len() <= ranks.len());
-    !ranks.is_empty()
+    for world in roll_call.worlds() {
+        let ranks = world.ranks();
+        assert!(!world.is_whole() || ranks.keys().copied().eq(0..ranks.len() as u32));
+        assert!(world.daemons().len() <= ranks.len());
+    }
+    (roll_call.worlds().iter()).any(|world| !world.ranks().is_empty())
 }

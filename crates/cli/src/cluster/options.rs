@@ -4,7 +4,9 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mpiscope_host::remote::{Engine, Hosts, Plan, RemoteShell, SlurmName, own_launchers};
+use mpiscope_host::remote::{
+    Engine, Hosts, Plan, RemoteShell, SlurmName, outermost_launchers, own_launchers,
+};
 use mpiscope_host::{Error, Job, Place};
 
 use super::Cluster;
@@ -111,6 +113,9 @@ impl Access {
             },
             Err(Error::NoProcess(_) | Error::Denied(..)) => return Ok(Source::Job(here?)),
             _ => {}
+        }
+        if let several @ [_, _, ..] = &pid.map(outermost_launchers).unwrap_or_default()[..] {
+            return Err(choose_among(several));
         }
         let plan = Plan::of_process(pid, here.as_ref().ok(), self.timeout / 4);
         if any_named || plan.hosts.as_slice().iter().any(|host| !host.is_here()) {

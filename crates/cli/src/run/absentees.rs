@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use mpiscope_host::launch::{RollCall, is_static, lacks_library};
+use mpiscope_host::launch::{RollCall, World, is_static, lacks_library};
+use mpiscope_host::remote::launches;
 use mpiscope_host::{Job, Place};
 use mpiscope_inspect::model::{Observation, Process, WorldRank};
 use mpiscope_report::RankSet;
@@ -26,8 +27,8 @@ const CONSEQUENCE: &str = "the job runs, but cannot be held or recorded there";
 
 /// Why waiting for the rest of the roll call is of no use.
 pub enum Absence {
-    /// The job can never start, for this reason.
-    Fatal(String),
+    /// The launch that this process stands for can never start.
+    Fatal { launch: u32, reason: String },
     /// Some ranks run without the library. Here are all ranks' processes, if they were found.
     Unreached(Option<Vec<Process>>),
 }
@@ -36,19 +37,20 @@ pub struct Absentees {
     /// The files that the command line names.
     programs: Vec<PathBuf>,
     lookout: Lookout,
-    /// How many ranks had entered and left `MPI_Init` when either last changed, and when that was.
-    answers: (usize, usize),
+    /// How many answers there had been when the latest came, and when that was.
+    answers: usize,
     quiet_since: Instant,
     next_search: Duration,
-    search: Option<JoinHandle<Findings>>,
+    search: Option<JoinHandle<Vec<Findings>>>,
     /// Only what two searches in a row find is believed.
-    previous: Findings,
+    previous: Vec<Findings>,
     explained: bool,
 }
 
-/// What a search found of the job.
+/// What a search found of one launch.
 #[derive(Default, PartialEq, Eq)]
 struct Findings {
+    launch: u32,
     processes: Vec<Option<Process>>,
     dead: RankSet,
     /// Ranks that run without the library.
@@ -62,18 +64,19 @@ impl Absentees {
         Self {
             programs,
             lookout: lookout.brief(),
-            answers: (0, 0),
+            answers: 0,
             quiet_since: Instant::now(),
             next_search: FIRST_SEARCH,
             search: None,
-            previous: Findings::default(),
+            previous: Vec::new(),
             explained: false,
         }
     }
 
-    /// Looks into a roll call that is not complete. `None` means that it may yet be.
-    pub fn check(&mut self, roll_call: &RollCall, launcher: u32) -> Option<Absence> {
-        let answers = (roll_call.entering(), roll_call.ranks().len());
+    /// Looks into a roll call that is not complete, among the launches under the process `root`.
+    /// `None` means that it may yet be. An absence comes with its world's index, if it has one.
+    pub fn check(&mut self, roll_call: &RollCall, root: u32) -> Option<(Option<usize>, Absence)> {
+        let answers = roll_call.answers();
         if answers != self.answers {
             (self.answers, self.quiet_since) = (answers, Instant::now());
             (self.next_search, self.search) = (FIRST_SEARCH, None);
@@ -83,41 +86,60 @@ impl Absentees {
             self.next_search = quiet + quiet / 2;
             let findings = search.join().ok()?;
             let confirmed = findings == self.previous;
+            let absence = confirmed.then(|| self.judge_all(roll_call.worlds(), &findings, quiet));
             self.previous = findings;
-            return confirmed.then(|| self.judge(roll_call, quiet))?;
+            return absence?;
         }
         if self.search.is_none() && quiet >= self.next_search {
-            let visit = quiet >= FIRST_VISIT && roll_call.awaits_others();
+            let visit = quiet >= FIRST_VISIT && roll_call.worlds().iter().any(World::awaits_others);
             let lookout = visit.then(|| self.lookout.clone());
-            let search = move || Findings::gather(launcher, lookout);
+            let gather = move |launch| Findings::gather(launch, lookout.as_ref());
+            let search = move || launches(root).into_iter().map(gather).collect();
             self.search = std::thread::Builder::new().spawn(search).ok();
         }
         None
     }
 
-    fn judge(&mut self, roll_call: &RollCall, quiet: Duration) -> Option<Absence> {
+    fn judge_all(
+        &mut self,
+        worlds: &[World],
+        launches: &[Findings],
+        quiet: Duration,
+    ) -> Option<(Option<usize>, Absence)> {
+        let nothing = Findings::default();
+        for (index, world) in worlds.iter().enumerate() {
+            let found = launches.iter().find(|found| found.are_of(world));
+            if let Some(absence) = self.judge(world, found.unwrap_or(&nothing), quiet) {
+                return Some((Some(index), absence));
+            }
+        }
+        let unheard = launches.iter().find(|found| {
+            !found.unreached.is_empty() && !worlds.iter().any(|world| found.are_of(world))
+        });
+        let unheard = unheard.filter(|_| !self.explained)?;
+        Some((None, self.judge(&World::default(), unheard, quiet)?))
+    }
+
+    fn judge(&mut self, world: &World, found: &Findings, quiet: Duration) -> Option<Absence> {
         let Findings {
+            launch,
             processes,
             dead,
             unreached,
             lost,
-        } = &self.previous;
+        } = found;
         // An earlier launch of the same script may have died inside MPI_Init.
-        let is_starting = processes
-            .iter()
-            .flatten()
-            .any(|it| roll_call.is_entering(it));
-        let silent: RankSet = (0..roll_call.size().unwrap_or(0))
-            .filter(|rank| !roll_call.ranks().contains_key(rank))
-            .map(WorldRank)
-            .collect();
+        let is_starting = processes.iter().flatten().any(|it| world.is_entering(it));
+        let silent: RankSet = world.silent().map(WorldRank).collect();
         if is_starting {
             if !dead.is_empty() && silent.is_empty() {
-                return Some(Absence::Fatal(format!(
+                let reason = format!(
                     "{} ended without finishing MPI_Init, where the others would wait for ever\n\
-                     help: look above for what it printed; the job has been ended",
+                     help: look above for what it printed; the launch has been ended",
                     dead.label()
-                )));
+                );
+                let launch = *launch;
+                return Some(Absence::Fatal { launch, reason });
             }
             if !lost.is_empty()
                 && quiet > SLOW_LAUNCH
@@ -130,13 +152,13 @@ impl Absentees {
                 ));
             }
             return None;
-        } else if !unreached.is_empty() && roll_call.entering() == 0 {
+        } else if !unreached.is_empty() && world.entering() == 0 {
             notice(&format!(
                 "{} did not load the preload library; {CONSEQUENCE}\n\
                  help: link the program dynamically, and let wrappers pass LD_PRELOAD on",
                 unreached.label()
             ));
-        } else if !silent.is_empty() && roll_call.entering() == 0 && quiet > LAG {
+        } else if !silent.is_empty() && world.entering() == 0 && quiet > LAG {
             notice(&format!(
                 "{} did not report; {CONSEQUENCE}\n\
                  help: link the program dynamically, name the launcher itself after `--`, and set \
@@ -153,7 +175,7 @@ impl Absentees {
 
     /// Explains a job that has ended without any answer, if the cause is plain or one was `wanted`.
     pub fn sum_up(&self, roll_call: &RollCall, wanted: bool) {
-        if self.explained || roll_call.entering() > 0 || roll_call.worlds() > 0 {
+        if self.explained || roll_call.answers() > 0 {
             return;
         }
         if let Some(program) = self.programs.iter().find(|path| is_static(path)) {
@@ -173,9 +195,12 @@ impl Absentees {
 
 impl Findings {
     /// Searches this machine, and with a `lookout` the job's other nodes if it has any.
-    fn gather(launcher: u32, lookout: Option<Lookout>) -> Self {
-        let mut findings = Self::default();
-        let members = Job::of_pid(launcher)
+    fn gather(launch: u32, lookout: Option<&Lookout>) -> Self {
+        let mut findings = Self {
+            launch,
+            ..Self::default()
+        };
+        let members = Job::of_pid(launch)
             .map(|job| job.members)
             .unwrap_or_default();
         let mut is_all_here = !members.is_empty();
@@ -190,7 +215,7 @@ impl Findings {
             }
             findings.processes.push(member.process);
         }
-        if let Some(Ok(look)) = lookout.filter(|_| !is_all_here).map(|it| it.look()) {
+        if let Some(Ok(look)) = lookout.filter(|_| !is_all_here).map(|it| it.look(launch)) {
             findings.processes.clear();
             for rank in look.snapshot.into_ranks() {
                 match rank.observation {
@@ -202,5 +227,10 @@ impl Findings {
             }
         }
         findings
+    }
+
+    fn are_of(&self, world: &World) -> bool {
+        let mut ranks = self.processes.iter().zip(0..);
+        ranks.any(|(process, rank)| process.as_ref().is_some_and(|it| world.has(rank, it)))
     }
 }

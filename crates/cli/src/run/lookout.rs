@@ -22,12 +22,7 @@ pub struct Look {
 
 impl Lookout {
     pub fn new(access: &Access) -> Self {
-        let words = [
-            "snapshot".into(),
-            std::process::id().to_string(),
-            "--output=-".into(),
-        ];
-        Self(words.into_iter().chain(access.to_options()).collect())
+        Self(access.to_options())
     }
 
     /// One that does not wait for a verdict.
@@ -35,8 +30,10 @@ impl Lookout {
         Self([&self.0[..], &["--patience=0".into()]].concat())
     }
 
-    pub fn look(&self) -> Result<Look> {
-        let (output, work) = run_helper(&self.0)?;
+    /// Looks at the job that this process stands for.
+    pub fn look(&self, pid: u32) -> Result<Look> {
+        let command = ["snapshot".into(), pid.to_string(), "--output=-".into()];
+        let (output, work) = run_helper(&[&command, &self.0[..]].concat())?;
         if !output.status.success() {
             let complaint = String::from_utf8_lossy(&output.stderr);
             let complaint = complaint.strip_prefix("error: ").map(str::to_owned);

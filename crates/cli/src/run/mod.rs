@@ -13,7 +13,9 @@ use std::io::ErrorKind;
 use std::process::{ExitCode, Stdio};
 use std::time::Duration;
 
-use mpiscope_host::launch::{Launcher, RollCall, exit_as, private_directory, starter};
+use mpiscope_host::launch::{
+    Launcher, PrivateDirectory, RollCall, exit_as, private_directory, starter,
+};
 use mpiscope_inspect::roll_call::{DIRECTORY_VARIABLE, Orders};
 use mpiscope_report::text::{Style, Text};
 
@@ -24,7 +26,7 @@ use forwarding::Launch;
 use hold::Hold;
 use lookout::Lookout;
 use supervisor::{Duties, Ending, Supervisor};
-use watch::Watch;
+use watch::Watcher;
 
 /// The exit status with which timeout(1) says the same.
 const ENDED_BY_WATCH: u8 = 124;
@@ -53,7 +55,11 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result {
-        let private = private_directory()?;
+        let PrivateDirectory {
+            path: private,
+            warning,
+        } = private_directory()?;
+        warning.iter().for_each(|warning| notice(warning));
         let library = bundle::preload_library(&private)?;
         let orders = Orders {
             hold: self.hold || starter::being_debugged(),
@@ -85,11 +91,9 @@ impl Args {
         }
         let duties = Duties {
             hold,
-            watch: self.watch.map(|limit| Watch {
-                limit,
-                lookout,
-                spare_directory: private,
-            }),
+            watch: self
+                .watch
+                .map(|limit| Watcher::new(limit, lookout, private)),
             list_daemons: self.daemons,
         };
         let supervisor = Supervisor::new(launcher, roll_call, absentees, duties);

@@ -3,14 +3,15 @@
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use mpiscope_host::launch::{Launcher, RollCall, Wakeup, starter};
+use mpiscope_host::launch::{Launcher, RollCall, Wakeup, World, end_family, starter};
+use mpiscope_host::remote::launches;
 use mpiscope_inspect::model::Process;
 use mpiscope_inspect::roll_call::Orders;
 
 use super::absentees::{Absence, Absentees};
 use super::hold::{self, Hold};
 use super::notice;
-use super::watch::{Watch, Watcher};
+use super::watch::Watcher;
 use crate::{Result, output};
 
 /// The time between roll calls while somebody waits for the next step, and otherwise.
@@ -21,7 +22,7 @@ const HOSTS_AT_FULL_SPEED: usize = 4;
 /// What the user has asked for.
 pub struct Duties {
     pub hold: Option<Hold>,
-    pub watch: Option<Watch>,
+    pub watch: Option<Watcher>,
     pub list_daemons: bool,
 }
 
@@ -30,9 +31,10 @@ pub struct Supervisor {
     roll_call: RollCall,
     absentees: Absentees,
     duties: Duties,
-    watcher: Option<Watcher>,
-    /// The latest world that is in the MPIR table, or never will be.
-    settled_world: Option<u32>,
+    /// Whether some world has been in the MPIR table, or never will be.
+    has_settled: bool,
+    /// Whether the user has been shown ranks that wait.
+    has_listed: bool,
     abort_announced: bool,
 }
 
@@ -56,8 +58,8 @@ impl Supervisor {
             roll_call,
             absentees,
             duties,
-            watcher: None,
-            settled_world: None,
+            has_settled: false,
+            has_listed: false,
             abort_announced: false,
         }
     }
@@ -78,12 +80,16 @@ impl Supervisor {
             let heard = self.roll_call.listen();
             if let Wakeup::Ended(status) = wakeup {
                 self.announce_abort();
-                let wanted = self.is_awaited() || self.watcher.is_some();
+                let watch = self.duties.watch.as_ref();
+                let wanted = self.is_awaited() || watch.is_some();
                 self.absentees
                     .sum_up(&self.roll_call, wanted && status.success());
-                return Ok(Ending::Launcher(status));
+                return Ok(match watch.is_some_and(Watcher::has_ended_a_launch) {
+                    true => Ending::Deadlock,
+                    false => Ending::Launcher(status),
+                });
             }
-            if self.watcher.as_mut().is_some_and(Watcher::has_condemned) {
+            if (self.duties.watch.as_mut()).is_some_and(Watcher::has_condemned) {
                 self.launcher.end_job();
                 return Ok(Ending::Deadlock);
             }
@@ -102,7 +108,7 @@ impl Supervisor {
             }
             // With thousands of nodes, listening is real work for a file server.
             let slowness = (self.roll_call.hosts() / HOSTS_AT_FULL_SPEED).clamp(1, 100) as u32;
-            pause = match orders.hold && self.settled_world.is_none() {
+            pause = match orders.hold && !self.has_settled {
                 true => ALERT * slowness,
                 false => RELAXED * slowness,
             };
@@ -123,80 +129,66 @@ impl Supervisor {
     /// Ranks that the user holds are not to be reported, nor stopped just as gdb attaches.
     fn start_watching(&mut self) {
         if !self.user_holds()
-            && let Some(watch) = self.duties.watch.take()
+            && let Some(watch) = &mut self.duties.watch
         {
-            self.watcher = Some(watch.begin(self.launcher.pid()));
-            self.tell_watcher();
+            watch.begin(self.launcher.pid());
         }
-    }
-
-    fn tell_watcher(&self) {
-        if let Some(watcher) = self
-            .watcher
-            .as_ref()
-            .filter(|_| self.settled_world.is_some())
-        {
-            watcher.follow(self.whole_world().unwrap_or_default());
-        }
-    }
-
-    fn whole_world(&self) -> Option<Vec<Process>> {
-        let ranks = self.roll_call.ranks();
-        let is_whole = self.roll_call.size()? as usize == ranks.len();
-        is_whole.then(|| ranks.values().cloned().collect())
     }
 
     fn orders(&self) -> Orders {
         Orders {
-            hold: self.user_holds() || self.is_awaited() && self.settled_world.is_none(),
+            hold: self.user_holds() || self.is_awaited() && !self.has_settled,
             delay_abort: starter::being_debugged() && !self.abort_announced,
         }
     }
 
-    /// Announces the latest world once all of its ranks are known, or it is clear that some never
-    /// will be. Fails, having ended the job, if that could never start.
+    /// Announces each world once all of its ranks are known, or it is clear that some never will
+    /// be. Fails, having ended the job, if its only launch could never start.
     fn acquire(&mut self) -> Result<()> {
-        let worlds = self.roll_call.worlds();
-        let is_settled = self.settled_world == Some(worlds);
-        // Ranks that enter MPI_Init after that are of a script's next launch.
-        if is_settled && self.roll_call.entering() == 0 {
+        while let Some(index) = self.roll_call.worlds().iter().position(World::is_whole) {
+            let world = self.roll_call.take(index);
+            self.settle(&world, Some(world.ranks().values().cloned().collect()));
+        }
+        if self.has_settled && self.roll_call.worlds().is_empty() {
             return Ok(());
         }
-        let table = match (!is_settled).then(|| self.whole_world()).flatten() {
-            Some(ranks) => Some(ranks),
-            None => match self.absentees.check(&self.roll_call, self.launcher.pid()) {
-                Some(Absence::Fatal(reason)) => {
-                    self.launcher.end_job();
-                    return Err(reason.into());
-                }
-                Some(Absence::Unreached(processes)) if !is_settled => processes,
-                _ => return Ok(()),
-            },
+        let root = self.launcher.pid();
+        let Some((index, absence)) = self.absentees.check(&self.roll_call, root) else {
+            return Ok(());
         };
-        self.settled_world = Some(worlds);
-        if let Some(table) = table {
-            self.publish(table);
+        let world = index.map(|index| self.roll_call.take(index));
+        match absence {
+            Absence::Unreached(table) => self.settle(&world.unwrap_or_default(), table),
+            Absence::Fatal { launch, reason } if launches(root).iter().any(|&it| it != launch) => {
+                end_family(launch);
+                notice(&reason);
+            }
+            Absence::Fatal { reason, .. } => {
+                self.launcher.end_job();
+                return Err(reason.into());
+            }
         }
-        self.show_held_ranks(worlds);
-        self.tell_watcher();
         Ok(())
     }
 
-    fn show_held_ranks(&self, worlds: u32) {
-        let ranks = self.roll_call.ranks();
-        match &self.duties.hold {
-            Some(hold) if ranks.is_empty() => hold.release(),
-            Some(hold) if worlds == 1 || !hold.is_released() => {
-                output::tell(&hold::listing(ranks.iter()))
+    /// Tells the debugger, the user and the watch of a world, whose processes are in `table`.
+    fn settle(&mut self, world: &World, table: Option<Vec<Process>>) {
+        match &table {
+            Some(_) if self.duties.list_daemons => starter::announce_spawn(&world.daemons()),
+            Some(ranks) => starter::announce_spawn(ranks),
+            None => {}
+        }
+        let is_first = !std::mem::replace(&mut self.has_settled, true);
+        match (&self.duties.hold, world.ranks().is_empty()) {
+            (Some(hold), true) if !self.has_listed => hold.release(),
+            (Some(hold), false) if is_first || !hold.is_released() => {
+                output::tell(&hold::listing(world.ranks().iter()));
+                self.has_listed = true;
             }
             _ => {}
         }
-    }
-
-    fn publish(&self, ranks: Vec<Process>) {
-        match self.duties.list_daemons {
-            true => starter::announce_spawn(&self.roll_call.daemons()),
-            false => starter::announce_spawn(&ranks),
+        if let Some(watch) = &self.duties.watch {
+            watch.follow(table.unwrap_or_default());
         }
     }
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use mpiscope_inspect::claim::{Claim, Environment, hydra_id};
 use mpiscope_inspect::model::{Process, WorldRank};
 use nix::unistd::{SysconfVar, sysconf};
 use rayon::prelude::*;
 
-use super::claim::{Claim, Environment};
 use super::{Job, Launcher, Member, Place, host_name};
 use crate::binary::{self, owner};
 use crate::proc::{MapsLine, Proc, Stat};
@@ -274,16 +274,6 @@ pub(super) fn local_id(process: Proc) -> String {
 
 fn name_from_daemon(daemon: Proc) -> String {
     hydra_id(&daemon.arguments()).unwrap_or_else(|| local_id(daemon))
-}
-
-/// Hydra tells only its daemons which job they serve, in these arguments.
-pub fn hydra_id(arguments: &[String]) -> Option<String> {
-    let value = |option| arguments.iter().skip_while(|word| *word != option).nth(1);
-    Some(format!(
-        "hydra:{}:{}",
-        value("--control-port")?,
-        value("--pgid")?
-    ))
 }
 
 /// How long ago a process began.

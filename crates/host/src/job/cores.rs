@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::{Path, PathBuf};
 
+use mpiscope_inspect::claim::{Claim, Environment};
 use mpiscope_inspect::model::{Process, WorldRank};
 use rayon::prelude::*;
 
-use super::claim::{Claim, Environment};
 use super::{Job, Member, Place};
 use crate::{Core, CoreProblem, Error};
 

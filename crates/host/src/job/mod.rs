@@ -1,20 +1,19 @@
 //! Jobs, and where each of their ranks is.
 
 mod census;
-mod claim;
 mod cores;
 mod mpir;
 
 use std::sync::LazyLock;
 
+use mpiscope_inspect::claim::Environment;
 use mpiscope_inspect::model::{Observation, Process, Rank, WorldRank};
 
 use crate::live::LiveRank;
 use crate::proc::Proc;
 use crate::{Core, Error};
 use census::Census;
-pub(crate) use census::{age, hydra_id};
-pub(crate) use claim::{Environment, MAX_RANKS};
+pub(crate) use census::age;
 pub use mpir::mpir_table;
 
 /// One `MPI_COMM_WORLD`. A spawned world is a job of its own.

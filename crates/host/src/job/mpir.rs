@@ -1,10 +1,9 @@
 //! The table of ranks that a launcher keeps for debuggers, as the MPIR interface describes it.
 
-use mpiscope_inspect::model::{Process, WorldRank};
+use mpiscope_inspect::model::{Group, Process, WorldRank};
 use mpiscope_inspect::{Address, Target};
 
 use super::census::{Census, local_id};
-use super::claim::MAX_RANKS;
 use super::{Job, Member, Place, is_this_host};
 use crate::proc::Proc;
 use crate::space::AddressSpace;
@@ -41,7 +40,7 @@ fn read_table(space: &AddressSpace) -> Option<Vec<Process>> {
             })
             .clone()
     };
-    let entries = (0..(size <= MAX_RANKS).then_some(size)? as usize).map(|rank| {
+    let entries = (0..(size <= Group::MAX_SIZE).then_some(size)? as usize).map(|rank| {
         let mut entry = Entry::default();
         let address = table.offset(rank * size_of::<Entry>());
         space.read(address, entry.as_flattened_mut()).ok()?;

@@ -14,7 +14,6 @@ use nix::unistd::{Pid, getpgid, getpgrp};
 
 use super::signals::Signals;
 use super::tree;
-use crate::proc::Proc;
 
 /// A running launcher. It shares our process group, terminal and standard streams.
 pub struct Launcher {
@@ -101,7 +100,7 @@ impl Launcher {
 
     /// Ends the launcher and all that it started here, leaving it time to clear other nodes.
     pub fn end_job(&mut self) {
-        tree::end(Proc(self.pid()));
+        tree::end_family(self.pid());
         let _ = self.child.try_wait();
     }
 }

@@ -12,24 +12,32 @@ use nix::unistd::{AccessFlags, Group, User, access, geteuid};
 /// The environment variable with which a user chooses the directory.
 const CHOICE: &str = "MPISCOPE_DIR";
 
+const HELP: &str =
+    "help: set MPISCOPE_DIR to a directory that all nodes share and only you can change";
+
 /// No directory was fit for use.
 #[derive(Debug, thiserror::Error)]
-#[error(
-    "found no directory for mpiscope's own files: {}\n\
-     help: set {CHOICE} to a directory that all nodes share and only you can change",
-    .0.join("; ")
-)]
+#[error("found no directory for mpiscope's own files: {}\n{HELP}", .0.join("; "))]
 pub struct DirectoryError(Vec<String>);
 
+/// The directory that was found.
+pub struct PrivateDirectory {
+    /// Where it is.
+    pub path: PathBuf,
+    /// What the user should know, if it is a last resort.
+    pub warning: Option<String>,
+}
+
 /// Makes or finds the directory. The home directory comes first, since nodes usually share it.
-pub fn private_directory() -> Result<PathBuf, DirectoryError> {
+pub fn private_directory() -> Result<PrivateDirectory, DirectoryError> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+    let last_resort = env::temp_dir().join(format!("mpiscope-{}", geteuid()));
     let candidates = match variable(CHOICE) {
         Some(chosen) => vec![PathBuf::from(chosen)],
         None => [
             variable("XDG_CACHE_HOME").map(|cache| Path::new(&cache).join("mpiscope")),
             env::home_dir().map(|home| home.join(".cache/mpiscope")),
-            Some(env::temp_dir().join(format!("mpiscope-{}", geteuid()))),
+            Some(last_resort.clone()),
         ]
         .into_iter()
         .flatten()
@@ -38,7 +46,13 @@ pub fn private_directory() -> Result<PathBuf, DirectoryError> {
     let mut objections = Vec::new();
     for candidate in candidates {
         match claim(&candidate) {
-            Ok(directory) => return Ok(directory),
+            Ok(path) => {
+                let warning = (candidate == last_resort && !objections.is_empty()).then(|| {
+                    let (path, objections) = (path.display(), objections.join("; "));
+                    format!("using {path}, which other nodes may not share\n{objections}\n{HELP}")
+                });
+                return Ok(PrivateDirectory { path, warning });
+            }
             Err(error) => objections.push(format!("{}: {error}", candidate.display())),
         }
     }

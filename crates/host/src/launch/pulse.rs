@@ -3,11 +3,24 @@
 use mpiscope_inspect::model::Process;
 use mpiscope_inspect::recorder::count_events;
 
+use super::family;
 use crate::proc::Proc;
 use crate::space::AddressSpace;
 
 /// The recorder's count of events in each rank of a job on this machine.
-pub struct Pulse(Vec<(AddressSpace, Option<u64>)>);
+pub struct Pulse {
+    first_rank: Proc,
+    counts: Vec<(AddressSpace, Option<u64>)>,
+}
+
+/// How many of a job's ranks have begun or ended an operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum Moved {
+    Nobody,
+    Some,
+    All,
+}
 
 impl Pulse {
     /// `None` unless all of these ranks can be read from here.
@@ -18,17 +31,29 @@ impl Pulse {
             let events = count_events(&space);
             Some((space, events))
         };
-        let ranks: Option<Vec<_>> = ranks.iter().map(open).collect();
-        ranks.filter(|ranks| !ranks.is_empty()).map(Self)
+        Some(Self {
+            first_rank: Proc(ranks.first()?.pid),
+            counts: ranks.iter().map(open).collect::<Option<_>>()?,
+        })
     }
 
-    /// Whether every rank has begun or ended an operation since the last time.
-    pub fn all_have_moved(&mut self) -> bool {
-        let mut all = true;
-        for (space, before) in &mut self.0 {
+    /// Whether its ranks descend from this process.
+    pub fn is_under(&self, launcher: u32) -> bool {
+        let members = family(|process, _| process.0 == launcher);
+        members.iter().any(|member| member.0 == self.first_rank)
+    }
+
+    /// Who has moved since the last time.
+    pub fn take(&mut self) -> Moved {
+        let mut moved = 0;
+        for (space, before) in &mut self.counts {
             let now = count_events(space);
-            all &= now.is_some() && std::mem::replace(before, now) != now;
+            moved += usize::from(now.is_some() && std::mem::replace(before, now) != now);
         }
-        all
+        match moved {
+            0 => Moved::Nobody,
+            _ if moved < self.counts.len() => Moved::Some,
+            _ => Moved::All,
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The starter's end of the roll call: it gives orders, and learns where the ranks are.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, PermissionsExt};
@@ -15,6 +15,8 @@ use mpiscope_inspect::roll_call::{
 };
 use tempfile::TempDir;
 
+use super::World;
+
 /// A job's directory, which is removed on drop, and what its ranks have written there.
 pub struct RollCall {
     /// Locked for as long as the job runs. It is closed first: NFS cannot remove an open file.
@@ -25,21 +27,11 @@ pub struct RollCall {
     directory: TempDir,
     /// How much of each host's file has been read.
     consumed: HashMap<String, u64>,
-    world: World,
+    /// How many records that was.
+    answers: usize,
+    /// The worlds that have begun to answer and have not been taken, oldest first.
+    worlds: Vec<World>,
     abort: Option<Abort>,
-}
-
-/// The latest `MPI_COMM_WORLD`. A script may launch several in turn.
-#[derive(Default)]
-struct World {
-    number: u32,
-    size: Option<u32>,
-    ranks: BTreeMap<u32, Process>,
-    /// Processes inside `MPI_Init`, by host and pid, each with its daemon if it named one.
-    entering: BTreeMap<(String, u32), Option<Process>>,
-    /// How many the latest of those expects.
-    expected: usize,
-    daemons: BTreeMap<u32, Process>,
 }
 
 /// A call of `MPI_Abort`.
@@ -71,7 +63,8 @@ impl RollCall {
             executor: None,
             directory,
             consumed: HashMap::new(),
-            world: World::default(),
+            answers: 0,
+            worlds: Vec::new(),
             abort: None,
         };
         if orders != Orders::default() {
@@ -136,43 +129,39 @@ impl RollCall {
         Ok(())
     }
 
-    fn note(&mut self, host: &str, Record { pid, event }: Record) {
+    fn note(&mut self, host: &str, Record { pid, job, event }: Record) {
         let process = |pid, program| Process {
             host: host.to_owned(),
             pid,
             program,
         };
-        let (world, key) = (&mut self.world, (host.to_owned(), pid));
+        self.answers += 1;
         match event {
-            Event::Entered { size } => {
-                world.expected = size as usize;
-                world.entering.insert(key, None);
-            }
-            Event::StartedBy { daemon, program } => {
-                world.entering.insert(key, Some(process(daemon, program)));
+            Event::Entered { size, daemon } => {
+                let daemon = daemon.map(|daemon| process(daemon.pid, daemon.program));
+                let world = self.world(job, |_| true);
+                world.enter((host.to_owned(), pid), size, daemon);
             }
             Event::Ready {
                 rank,
                 size,
                 program,
             } => {
-                if world.size != Some(size) || world.ranks.contains_key(&rank) {
-                    world.number += 1;
-                    world.size = Some(size);
-                    world.ranks.clear();
-                    world.daemons.clear();
-                }
-                world.ranks.insert(rank, process(pid, program));
-                if let Some(daemon) = world.entering.remove(&key).flatten() {
-                    world.daemons.insert(rank, daemon);
-                }
+                let world = self.world(job, |world| world.has_room_for(rank, size));
+                world.admit(rank, size, process(pid, program));
             }
-            Event::Aborting { code } => {
-                let mut ranks = world.ranks.iter();
-                let caller = ranks.find(|(_, process)| process.pid == pid && process.host == host);
-                let rank = caller.map(|(&rank, _)| rank);
+            Event::Aborting { rank, code } => {
                 self.abort.get_or_insert(Abort { rank, code });
             }
+        }
+    }
+
+    /// The latest world of this name if it `fits`, or else a new one.
+    fn world(&mut self, name: String, fits: impl Fn(&World) -> bool) -> &mut World {
+        let latest = self.worlds.iter().rposition(|world| world.name == name);
+        match latest.filter(|&index| fits(&self.worlds[index])) {
+            Some(index) => &mut self.worlds[index],
+            None => self.worlds.push_mut(World::named(name)),
         }
     }
 
@@ -181,43 +170,19 @@ impl RollCall {
         self.consumed.len()
     }
 
-    /// How many worlds have begun to report.
-    pub fn worlds(&self) -> u32 {
-        self.world.number
+    /// How many answers there have been in all.
+    pub fn answers(&self) -> usize {
+        self.answers
     }
 
-    /// How many ranks the latest world has, once one of them has said so.
-    pub fn size(&self) -> Option<u32> {
-        self.world.size
+    /// The worlds that have begun to answer and have not been taken. A script may launch several.
+    pub fn worlds(&self) -> &[World] {
+        &self.worlds
     }
 
-    /// Its ranks that have initialised MPI.
-    pub fn ranks(&self) -> &BTreeMap<u32, Process> {
-        &self.world.ranks
-    }
-
-    /// The daemons that started those, in the order of their first ranks.
-    pub fn daemons(&self) -> Vec<Process> {
-        let mut seen = BTreeSet::new();
-        let daemons = self.world.daemons.values();
-        let distinct = daemons.filter(|daemon| seen.insert((&daemon.host, daemon.pid)));
-        distinct.cloned().collect()
-    }
-
-    /// How many processes are inside `MPI_Init`.
-    pub fn entering(&self) -> usize {
-        self.world.entering.len()
-    }
-
-    /// Whether this is one of them.
-    pub fn is_entering(&self, process: &Process) -> bool {
-        let key = (process.host.clone(), process.pid);
-        self.world.entering.contains_key(&key)
-    }
-
-    /// Whether they wait for ranks that have not called it.
-    pub fn awaits_others(&self) -> bool {
-        (1..self.world.expected).contains(&self.entering())
+    /// Takes one of [`Self::worlds`] out of the roll call.
+    pub fn take(&mut self, index: usize) -> World {
+        self.worlds.remove(index)
     }
 
     /// The first abort since the last call.
@@ -266,28 +231,30 @@ mod tests {
         roll_call.listen().unwrap();
     }
 
-    fn places(roll_call: &RollCall) -> Vec<String> {
+    fn places(world: &World) -> Vec<String> {
         let place = |(rank, at): (_, &Process)| format!("{rank} {} {}", at.host, at.program);
-        roll_call.ranks().iter().map(place).collect()
+        world.ranks().iter().map(place).collect()
     }
 
     #[test]
-    fn half_a_record_waits_for_its_rest_and_a_second_world_replaces_the_first() {
+    fn half_a_record_waits_for_its_rest_and_worlds_stay_apart() {
         let parent = tempfile::tempdir().unwrap();
         let mut roll_call = RollCall::open(parent.path(), Orders::default()).unwrap();
-        append(&mut roll_call, "n2", "7 ready 1 2 /b\0");
-        append(&mut roll_call, "n1", "7 ready 0 2 /pro");
-        assert_eq!(places(&roll_call), ["1 n2 /b"]);
+        append(&mut roll_call, "n2", "7 a ready 1 2 /b\0");
+        append(&mut roll_call, "n2", "8 other ready 0 2 /c\0");
+        append(&mut roll_call, "n1", "7 a ready 0 2 /pro");
+        assert!(!roll_call.worlds().iter().any(World::is_whole));
         append(&mut roll_call, "n1", "gram\0");
-        assert_eq!(places(&roll_call), ["0 n1 /program", "1 n2 /b"]);
-
-        append(&mut roll_call, "n2", "7 abort 3\0");
-        let (rank, code) = (Some(1), 3);
-        assert_eq!(roll_call.take_abort(), Some(Abort { rank, code }));
-
-        append(&mut roll_call, "n2", "8 ready 1 2 /c\0");
-        assert_eq!(places(&roll_call), ["1 n2 /c"]);
-        assert_eq!(roll_call.worlds(), 2);
+        append(&mut roll_call, "n2", "9 a ready 1 2 /again\0");
+        assert_eq!(
+            Vec::from_iter(roll_call.worlds().iter().map(places)),
+            [
+                &["0 n1 /program", "1 n2 /b"][..],
+                &["0 n2 /c"],
+                &["1 n2 /again"]
+            ]
+        );
+        assert!(roll_call.take(0).is_whole());
     }
 
     #[test]

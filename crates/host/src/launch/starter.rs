@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::ffi::{CString, c_char, c_int};
 use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering::SeqCst};
 
+pub use mpiscope_abi::mpir::allow_attaching;
+use mpiscope_abi::mpir::{ABORTING, SPAWNED};
 use mpiscope_inspect::model::Process;
-
-const SPAWNED: c_int = 1;
-const ABORTING: c_int = 2;
 
 #[repr(C)]
 struct ProcessDescriptor {
@@ -29,12 +28,6 @@ unsafe extern "C" {
 /// Whether a debugger has asked to hear of events.
 pub fn being_debugged() -> bool {
     MPIR_being_debugged.load(SeqCst) != 0
-}
-
-/// Lets the user's other processes read the table where Yama would forbid it.
-pub fn allow_attaching() {
-    // SAFETY: this option takes no pointer. It fails without Yama, where nothing needs allowing.
-    unsafe { libc::prctl(libc::PR_SET_PTRACER, libc::PR_SET_PTRACER_ANY, 0, 0, 0) };
 }
 
 /// Publishes the process table, and returns when a debugger that waits for it has resumed us.

@@ -12,9 +12,9 @@ use crate::proc::{Proc, Stat};
 const GRACE: Duration = Duration::from_secs(10);
 
 /// Asks `root` to end, then whatever it leaves behind, and kills what outlasts the grace.
-pub(super) fn end(root: Proc) {
+pub fn end_family(root: u32) {
     let start = Instant::now();
-    let mut members = family(|process, _| process == root);
+    let mut members = family(|process, _| process.0 == root);
     let mut asked = HashSet::new();
     // A process in uninterruptible sleep outlasts even SIGKILL.
     while !members.is_empty() && start.elapsed() < GRACE + GRACE / 2 {

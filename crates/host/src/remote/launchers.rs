@@ -1,12 +1,15 @@
 //! What a launcher's process, command line and children say about its job.
 
+use std::collections::HashSet;
 use std::path::Path;
+
+use mpiscope_inspect::claim::{Environment, hydra_id};
 
 use super::command_line::HOST_LISTS;
 use super::{CommandLine, Hosts, find_program};
-use crate::job::Environment;
 use crate::launch::family;
 use crate::proc::Proc;
+use crate::{Error, Job};
 
 /// The programs that know where a job's ranks are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,9 +55,31 @@ pub(super) fn launchers_under(root: Proc) -> Vec<(Proc, LauncherKind)> {
     launchers.collect()
 }
 
-/// Whether a process is a launcher, or has started one that still runs.
-pub fn has_launcher(pid: u32) -> bool {
-    !launchers_under(Proc(pid)).is_empty()
+/// The pids of the outermost MPI launchers that are `pid` or descend from it.
+pub fn outermost_launchers(pid: u32) -> Vec<u32> {
+    let (mut launchers, mut launched) = (Vec::new(), HashSet::new());
+    for (process, stat) in family(|process, _| process.0 == pid) {
+        if launched.contains(&stat.parent) {
+            launched.insert(process);
+        } else if LauncherKind::of(process).is_some_and(|kind| kind != LauncherKind::Starter) {
+            launched.insert(process);
+            launchers.push(process.0);
+        }
+    }
+    launchers
+}
+
+/// A pid for each job that `pid` has started and that still runs. A script may have none or several.
+pub fn launches(pid: u32) -> Vec<u32> {
+    let launchers = outermost_launchers(pid);
+    if !launchers.is_empty() {
+        return launchers;
+    }
+    match Job::of_pid(pid) {
+        Err(Error::NotMpi { .. } | Error::NoProcess(_)) => Vec::new(),
+        Err(Error::SeveralJobs(jobs)) => jobs.iter().filter_map(Job::pid).collect(),
+        found => vec![found.ok().and_then(|job| job.pid()).unwrap_or(pid)],
+    }
 }
 
 /// The pids of this user's launchers here, without those that another one started.
@@ -83,7 +108,7 @@ pub(super) fn hydra_job(mpiexec: Proc) -> (Option<String>, Hosts) {
             .position(|word| word.trim_matches('"').ends_with(PROXY));
         let line = words.join(" ");
         let all_words = Vec::from_iter(line.split(' ').map(str::to_owned));
-        id = id.or_else(|| crate::job::hydra_id(&all_words));
+        id = id.or_else(|| hydra_id(&all_words));
         if let Some(index @ 2..) = proxy.filter(|_| stat.name != "srun") {
             hosts.extend(words[index - 1].parse().ok());
         }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use mpiscope_inspect::claim::Environment;
 use mpiscope_inspect::model::Process;
 
 use super::launchers::{LauncherKind, given_hosts, hydra_job, launchers_under};
 use super::selector::{local_ranks, slurm_job_of};
 use super::slurm::{self, Allocation};
 use super::{Hosts, Selector, SlurmError, SlurmName, pmix};
-use crate::job::Environment;
 use crate::proc::Proc;
 use crate::{Job, Launcher, mpir_table};
 

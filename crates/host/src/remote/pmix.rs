@@ -14,10 +14,11 @@ use std::time::Duration;
 use std::{ptr, slice};
 
 use libloading::Library;
+use mpiscope_inspect::claim::Environment;
 use mpiscope_inspect::model::Process;
 
 use super::LauncherKind;
-use crate::job::{Environment, age};
+use crate::job::age;
 use crate::proc::Proc;
 
 /// The hidden subcommand that calls [`print_pmix_table`].

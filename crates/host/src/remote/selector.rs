@@ -1,11 +1,11 @@
 //! Telling one job from the others on a node.
 
+use mpiscope_inspect::claim::Environment;
 use nix::errno::Errno;
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
-use crate::job::Environment;
 use crate::proc::Proc;
 use crate::{Job, Place, find_jobs};
 

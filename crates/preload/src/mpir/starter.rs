@@ -1,47 +1,62 @@
 //! A rank's end of the roll call that `mpiscope run` holds.
 
+use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, process};
 
+use mpiscope_inspect::claim::{Claim, Environment, hydra_id};
 use mpiscope_inspect::roll_call::{
-    DIRECTORY_VARIABLE, Event, HOSTS_DIRECTORY, ORDERS_FILE, Orders, Record,
+    DIRECTORY_VARIABLE, Daemon, Event, HOSTS_DIRECTORY, ORDERS_FILE, Orders, Record,
 };
 
-/// A launcher sets some of these for a rank, and so for any wrapper between the two.
-const RANK_VARIABLES: [&str; 5] = [
-    "OMPI_COMM_WORLD_RANK",
-    "PMIX_RANK",
-    "PMI_RANK",
-    "PMI_ID",
-    "SLURM_PROCID",
-];
-
-/// The `mpiscope run` that started this job.
+/// The `mpiscope run` that started this job, and how it came to start this process.
 pub struct Starter {
     directory: PathBuf,
+    claim: Option<Claim>,
+    daemon: Option<Daemon>,
+    job: String,
 }
 
 impl Starter {
-    pub fn find() -> Option<Self> {
-        let directory = env::var_os(DIRECTORY_VARIABLE)?.into();
-        Some(Self { directory })
+    pub fn find() -> Option<&'static Self> {
+        static FOUND: LazyLock<Option<Starter>> = LazyLock::new(|| {
+            let directory = env::var_os(DIRECTORY_VARIABLE)?.into();
+            let claim = claim_of("self");
+            let daemon = claim.as_ref().and_then(daemon);
+            let job = (claim.as_ref().and_then(|claim| claim.job.clone()))
+                .or_else(|| hydra_id(&arguments(daemon.as_ref()?.pid)));
+            Some(Starter {
+                directory,
+                claim,
+                daemon,
+                job: job.unwrap_or_default(),
+            })
+        });
+        FOUND.as_ref()
     }
 
     /// As [`Self::find`], but not in a spawned world, whose ranks the MPIR table has no place for.
-    pub fn of_first_world() -> Option<Self> {
+    pub fn of_first_world() -> Option<&'static Self> {
         let spawned = env::var_os("OMPI_PARENT_PORT").is_some()
             || env::var_os("PMI_SPAWNED").is_some_and(|value| value == "1");
         Self::find().filter(|_| !spawned)
     }
 
-    /// Appends the events in one write, so that they do not mix with other ranks'.
-    pub fn report(&self, events: impl IntoIterator<Item = Option<Event>>) -> io::Result<()> {
-        let pid = process::id();
-        let records = events.into_iter().flatten();
-        let text = String::from_iter(records.map(|event| Record { pid, event }.to_string()));
+    /// That this process has called `MPI_Init`.
+    pub fn entered(&self) -> Event {
+        let size = self.claim.as_ref().and_then(|claim| claim.size);
+        let daemon = self.daemon.clone();
+        Event::Entered { size, daemon }
+    }
+
+    /// Appends the event in one write, so that it does not mix with other ranks'.
+    pub fn report(&self, event: Event) -> io::Result<()> {
+        let (pid, job) = (process::id(), self.job.clone());
+        let text = Record { pid, job, event }.to_string();
         let host = fs::read_to_string("/proc/sys/kernel/hostname")?;
         let name = host.trim_end().replace('/', "_");
         let path = self.directory.join(HOSTS_DIRECTORY).join(name);
@@ -73,37 +88,29 @@ impl Starter {
     }
 }
 
-/// That this process has called `MPI_Init`.
-pub fn entered() -> Event {
-    let variables = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
-    let size = variables
-        .into_iter()
-        .find_map(|name| env::var(name).ok()?.parse().ok());
-    Event::Entered {
-        size: size.unwrap_or(0),
-    }
+fn claim_of(process: impl Display) -> Option<Claim> {
+    Environment(&fs::read(format!("/proc/{process}/environ")).ok()?).claim()
+}
+
+fn arguments(pid: u32) -> Vec<String> {
+    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let line = String::from_utf8_lossy(&line);
+    line.split('\0').map(str::to_owned).collect()
 }
 
 /// The launcher's daemon on this node: the nearest ancestor that was not given our rank.
-pub fn daemon() -> Option<Event> {
-    let setting = |name| Some([name, "=", &env::var(name).ok()?].concat().into_bytes());
-    let settings: Vec<_> = RANK_VARIABLES.into_iter().filter_map(setting).collect();
-    let mut ancestor = (!settings.is_empty()).then(std::os::unix::process::parent_id)?;
+fn daemon(claim: &Claim) -> Option<Daemon> {
+    let mut pid = std::os::unix::process::parent_id();
     loop {
-        let directory = PathBuf::from(format!("/proc/{ancestor}"));
-        let environment = fs::read(directory.join("environ")).unwrap_or_default();
-        let has = |setting: &Vec<u8>| environment.split(|&byte| byte == 0).any(|it| it == setting);
-        let stat = fs::read(directory.join("stat")).ok()?;
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
         let (name, fields) = stat.split_once('(')?.1.rsplit_once(") ")?;
-        if !settings.iter().all(has) {
+        if claim_of(pid).as_ref() != Some(claim) {
             // slurmstepd belongs to root, and shows only its name.
-            let program = directory.join("exe").read_link().unwrap_or(name.into());
-            return Some(Event::StartedBy {
-                daemon: ancestor,
-                program: program.to_string_lossy().into_owned(),
-            });
+            let program = fs::read_link(format!("/proc/{pid}/exe")).unwrap_or(name.into());
+            let program = program.to_string_lossy().into_owned();
+            return Some(Daemon { pid, program });
         }
-        ancestor = fields.split(' ').nth(1)?.parse().ok()?;
+        pid = fields.split(' ').nth(1)?.parse().ok()?;
     }
 }

@@ -7,8 +7,9 @@ use std::ptr::null_mut;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU8};
 
+use mpiscope_abi::mpir::ABORTING;
+
 const PATH_MAX: usize = 4096;
-const ABORTING: i32 = 2;
 
 type Path = [AtomicU8; PATH_MAX];
 /// One path, and the null that ends the list.

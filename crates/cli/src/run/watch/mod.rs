@@ -1,54 +1,83 @@
 //! `--watch`: looking at the job now and then, and proving that a deadlock lasts.
 
+mod subject;
 mod vigil;
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use mpiscope_host::launch::Pulse;
-use mpiscope_host::remote::has_launcher;
-use mpiscope_host::{Error, Job};
+use mpiscope_host::launch::{Pulse, end_family};
+use mpiscope_host::remote::launches;
 use mpiscope_inspect::model::Process;
 use mpiscope_report::RankSet;
-use mpiscope_report::diagnosis::{Diagnosis, Verdict};
+use mpiscope_report::diagnosis::Diagnosis;
 use mpiscope_report::text::duration;
 use mpiscope_report::why::Why;
 
 use super::lookout::{Look, Lookout};
 use super::notice;
+use crate::output;
 use crate::why::source_line;
-use crate::{Result, output};
-use vigil::{Action, Sighting, Vigil};
+use subject::Subject;
+use vigil::Action;
 
-/// The job runs for this many times the cost of a look before the next, which bounds the cost.
-const THRIFT: u32 = 200;
-/// How long ranks get to answer the roll call before they are looked for without it.
-const START_UP: Duration = Duration::from_secs(5);
 const SHORTEST_TICK: Duration = Duration::from_millis(50);
 const LONGEST_TICK: Duration = Duration::from_secs(5);
 
-/// A watch that has yet to begin.
-pub struct Watch {
-    /// How long a deadlock must last.
-    pub limit: Duration,
-    pub lookout: Lookout,
-    /// Where a snapshot goes if the working directory will not take it.
-    pub spare_directory: PathBuf,
-}
-
-/// A watch in progress.
+/// The supervisor's end of a watch.
 pub struct Watcher {
+    /// Until it begins.
+    watch: Option<Watch>,
     worlds: Sender<Vec<Process>>,
-    /// It ends once it has reported a deadlock that has lasted.
+    has_ended_a_launch: Arc<AtomicBool>,
+    /// It ends once it has reported a lasting deadlock of the only launch.
     thread: Option<JoinHandle<()>>,
 }
 
+struct Watch {
+    /// How long a deadlock must last.
+    limit: Duration,
+    lookout: Lookout,
+    /// Where a snapshot goes if the working directory will not take it.
+    spare_directory: PathBuf,
+    worlds: Receiver<Vec<Process>>,
+    has_ended_a_launch: Arc<AtomicBool>,
+}
+
 impl Watcher {
+    pub fn new(limit: Duration, lookout: Lookout, spare_directory: PathBuf) -> Self {
+        let ((worlds, news), has_ended_a_launch) = (mpsc::channel(), Arc::default());
+        let watch = Watch {
+            limit,
+            lookout,
+            spare_directory,
+            worlds: news,
+            has_ended_a_launch: Arc::clone(&has_ended_a_launch),
+        };
+        Self {
+            watch: Some(watch),
+            worlds,
+            has_ended_a_launch,
+            thread: None,
+        }
+    }
+
+    /// Begins to watch all that the process `root` launches, unless it has begun.
+    pub fn begin(&mut self, root: u32) {
+        if let Some(watch) = self.watch.take() {
+            let thread = std::thread::Builder::new().spawn(move || watch.keep(root));
+            let complain = |error: &_| notice(&format!("cannot watch the job: {error}"));
+            self.thread = thread.inspect_err(complain).ok();
+        }
+    }
+
     /// Tells it of a new world's ranks.
     pub fn follow(&self, ranks: Vec<Process>) {
         let _ = self.worlds.send(ranks);
@@ -59,65 +88,87 @@ impl Watcher {
         let ended = self.thread.take_if(|thread| thread.is_finished());
         ended.is_some_and(|thread| thread.join().is_ok())
     }
+
+    /// Whether it has ended one launch of several.
+    pub fn has_ended_a_launch(&self) -> bool {
+        self.has_ended_a_launch.load(SeqCst)
+    }
 }
 
 impl Watch {
-    pub fn begin(self, launcher: u32) -> Watcher {
-        let (worlds, news) = mpsc::channel();
-        let thread = std::thread::Builder::new().spawn(move || self.keep(launcher, &news));
-        let complain = |error: &_| notice(&format!("cannot watch the job: {error}"));
-        let thread = thread.inspect_err(complain).ok();
-        Watcher { worlds, thread }
-    }
-
-    fn keep(&self, launcher: u32, worlds: &Receiver<Vec<Process>>) {
+    fn keep(&self, root: u32) {
         let tick = (self.limit / 4).clamp(SHORTEST_TICK, LONGEST_TICK);
-        let mut ranks = worlds.recv_timeout(START_UP).ok();
-        let (start, mut vigil) = (Instant::now(), Vigil::new(self.limit));
-        let (mut pulse, mut next_look) = (None, Duration::ZERO);
+        let (mut subjects, mut surveyed) = (Vec::new(), Instant::now());
         loop {
-            if let Some(ranks) = worlds.try_iter().last().or(ranks.take()) {
-                pulse = Pulse::of(&ranks);
-            }
-            std::thread::sleep(tick);
-            let began = start.elapsed();
-            let has_moved = pulse.as_mut().is_some_and(Pulse::all_have_moved);
-            if has_moved || began >= next_look && !has_job(launcher) {
-                vigil.note(Sighting::Fine, began, began);
-                continue;
-            } else if began < next_look {
-                continue;
-            }
-
-            let look = self.lookout.look();
-            let ended = start.elapsed();
-            match (vigil.note(sighting(&look), began, ended), &look) {
-                (Action::Wait, _) => {}
-                (action, Ok(look)) => {
-                    self.report(look, &action);
-                    if action == Action::End {
-                        return;
-                    }
+            match self.worlds.recv_timeout(tick) {
+                Err(RecvTimeoutError::Disconnected) => return,
+                Err(RecvTimeoutError::Timeout) => {}
+                Ok(ranks) => {
+                    self.survey(root, &mut subjects);
+                    introduce(&ranks, &mut subjects);
+                    continue;
                 }
-                (_, Err(error)) => notice(&format!("cannot watch the job: {error}")),
             }
-            // A job that hangs early is not made to wait for the long pauses of a steady one.
-            let thrifty = look.map_or(ended, |look| look.cost * THRIFT).min(ended / 2);
-            next_look = ended + thrifty.max(self.limit / 4);
-            next_look = match vigil.due() {
-                Some(due) if vigil.has_proof() => due,
-                Some(due) => due.min(next_look),
-                None => next_look,
-            };
+            subjects.iter_mut().for_each(Subject::take_pulse);
+            // A survey reads all of /proc, and a launch without the library brings no news.
+            if subjects.is_empty()
+                || subjects.iter().any(Subject::is_due)
+                || surveyed.elapsed() > self.limit.max(LONGEST_TICK)
+            {
+                self.survey(root, &mut subjects);
+                surveyed = Instant::now();
+            }
+            let is_alone = subjects.len() == 1;
+            for subject in subjects.iter_mut().filter(|subject| subject.is_due()) {
+                if self.condemns_all(root, subject, is_alone) {
+                    return;
+                }
+            }
         }
     }
 
-    fn report(&self, look: &Look, action: &Action) {
+    /// Makes the subjects those launches that run now.
+    fn survey(&self, root: u32, subjects: &mut Vec<Subject>) {
+        let running = launches(root);
+        subjects.retain(|subject| running.contains(&subject.pid));
+        for pid in running {
+            if !subjects.iter().any(|subject| subject.pid == pid) {
+                subjects.push(Subject::new(pid, self.limit));
+            }
+        }
+    }
+
+    /// Looks at a launch and does what that calls for, short of ending the whole job.
+    fn condemns_all(&self, root: u32, subject: &mut Subject, is_alone: bool) -> bool {
         let limit = duration(self.limit);
-        notice(&match action {
-            Action::End => format!("the job has been deadlocked for {limit}, and will be ended."),
-            _ => format!("the job may have hung for {limit}. That is no proof, so it goes on."),
-        });
+        match subject.examine(&self.lookout, is_alone) {
+            (Action::Wait, _) => {}
+            (_, Err(error)) => notice(&format!("cannot watch the job: {error}")),
+            (Action::Report, Ok(look)) => self.report(
+                &format!("the job may have hung for {limit}. That is no proof, so it goes on."),
+                &look,
+            ),
+            (Action::End, Ok(look)) if launches(root).iter().any(|&pid| pid != subject.pid) => {
+                let news = format!(
+                    "the launch of process {} has been deadlocked for {limit}, and will be ended. \
+                     The others go on.",
+                    subject.pid
+                );
+                self.report(&news, &look);
+                self.has_ended_a_launch.store(true, SeqCst);
+                end_family(subject.pid);
+            }
+            (Action::End, Ok(look)) => {
+                let news = format!("the job has been deadlocked for {limit}, and will be ended.");
+                self.report(&news, &look);
+                return true;
+            }
+        }
+        false
+    }
+
+    fn report(&self, news: &str, look: &Look) {
+        notice(news);
         let diagnosis = Diagnosis::of(&look.snapshot);
         output::tell(&Why::of(&diagnosis, &RankSet::all()).text(&source_line));
         let saved =
@@ -132,21 +183,12 @@ impl Watch {
     }
 }
 
-/// A script may do other work before, between and after its launches.
-fn has_job(launcher: u32) -> bool {
-    let is_absent = |error| matches!(error, Error::NotMpi { .. } | Error::NoProcess(_));
-    has_launcher(launcher) || !Job::of_pid(launcher).is_err_and(is_absent)
-}
-
-fn sighting(look: &Result<Look>) -> Sighting {
-    let Ok(Look { snapshot, .. }) = look else {
-        return Sighting::Failure;
-    };
-    let conclusion = Diagnosis::of(snapshot).conclusion;
-    match conclusion.verdict {
-        Verdict::Deadlock => Sighting::Deadlock(snapshot.job().id.clone(), conclusion.deadlocked),
-        Verdict::Stalled | Verdict::Unknown => Sighting::Doubt(conclusion.verdict),
-        Verdict::Running | Verdict::Waiting => Sighting::Fine,
+/// Gives a new world's pulse to its launch. srun's ranks do not descend from it.
+fn introduce(ranks: &[Process], subjects: &mut [Subject]) {
+    let (mut pulse, is_alone) = (Pulse::of(ranks), subjects.len() == 1);
+    for subject in subjects {
+        let own = pulse.take_if(|pulse| is_alone || pulse.is_under(subject.pid));
+        subject.hear_of_world(own);
     }
 }
 

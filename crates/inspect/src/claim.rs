@@ -1,6 +1,6 @@
 //! What a process's environment says about its place in a job.
 
-use mpiscope_inspect::model::Group;
+use crate::model::Group;
 
 /// The most ranks that a job may have. The largest real ones have a few million.
 pub const MAX_RANKS: u32 = Group::MAX_SIZE;
@@ -10,7 +10,9 @@ pub const MAX_RANKS: u32 = Group::MAX_SIZE;
 pub struct Claim {
     /// The job's name, if the environment holds one. Hydra's does not.
     pub job: Option<String>,
+    /// The rank.
     pub rank: u32,
+    /// How many ranks the job has.
     pub size: Option<u32>,
     /// How many of the ranks were started on this machine.
     pub local_size: Option<u32>,
@@ -30,6 +32,7 @@ impl Claim {
 pub struct Environment<'a>(pub &'a [u8]);
 
 impl<'a> Environment<'a> {
+    /// The value of a variable.
     pub fn get(self, name: &str) -> Option<&'a str> {
         let mut entries = self.0.split(|&byte| byte == 0);
         let value = entries.find_map(|e| e.strip_prefix(name.as_bytes())?.strip_prefix(b"="))?;
@@ -95,6 +98,16 @@ impl<'a> Environment<'a> {
             needs_mpi: true,
         })
     }
+}
+
+/// Hydra tells only its daemons which job they serve, in these arguments.
+pub fn hydra_id(arguments: &[String]) -> Option<String> {
+    let value = |option| arguments.iter().skip_while(|word| *word != option).nth(1);
+    Some(format!(
+        "hydra:{}:{}",
+        value("--control-port")?,
+        value("--pgid")?
+    ))
 }
 
 #[cfg(test)]
