@@ -34,7 +34,9 @@ int main(int argc, char **argv)
         printf("read %s", line);
     while (strcmp(task, "wait") == 0)
         pause();
-    MPI_Barrier(MPI_COMM_WORLD);
+    /* After a message over TCP, Debian's MPICH may hang in MPI_Finalize by a race of its own. */
+    if (*task)
+        MPI_Barrier(MPI_COMM_WORLD);
     MPI_Finalize();
     return 0;
 }

@@ -328,13 +328,7 @@ fn run_holds_watches_and_profiles_across_nodes(cluster: &Cluster, mpi: Mpi) {
         "{summary}"
     );
 }
-on_cluster!(run_holds_watches_and_profiles_across_nodes: openmpi_4_1_6, openmpi_5_0_11);
-
-/// No job here reaches MPI_Finalize, in which Debian's MPICH can hang over TCP.
-fn run_holds_and_watches_under_hydra(cluster: &Cluster, mpi: Mpi) {
-    holds_and_watches(cluster, mpi, &Cluster::launcher(mpi));
-}
-on_cluster!(run_holds_and_watches_under_hydra: debian_mpich);
+on_cluster!(run_holds_watches_and_profiles_across_nodes: openmpi_4_1_6, openmpi_5_0_11, debian_mpich);
 
 fn a_rank_that_ends_early_on_another_node_is_noticed(cluster: &Cluster, mpi: Mpi) {
     let mut run = command(cluster, mpi, &["run", "--"], &Cluster::launcher(mpi));

@@ -134,6 +134,25 @@ fn a_directory_that_nodes_may_not_share_is_used_with_a_notice() {
     );
 }
 
+fn a_scripts_profile_is_of_its_last_launch_and_names_absent_ranks(mpi: Mpi) {
+    let sandbox = Sandbox::new();
+    let hello = mpi.compile("hello.c").display().to_string();
+    let script = format!(
+        "{}; {} : -n 1 env MPISCOPE_PROFILE=0 {hello}",
+        mpi.in_shell(3, "whoami.c", ""),
+        mpi.in_shell(2, "hello.c", "")
+    );
+    Finished::run(&mut mpi.run_script(&sandbox, &["--profile=saved"], &script)).success();
+    let listing = sandbox.mpiscope(&["ps", "saved"]).success();
+    assert!(
+        listing.contains("hello") && !listing.contains("whoami"),
+        "{listing}"
+    );
+    let profile = sandbox.mpiscope(&["profile", "saved"]).success();
+    assert!(profile.contains("rank 2: left no figures"), "{profile}");
+}
+on_mpis!(a_scripts_profile_is_of_its_last_launch_and_names_absent_ranks: debian_mpich);
+
 fn the_users_own_preloads_and_exports_stand(mpi: Mpi) {
     let sandbox = Sandbox::new();
     let directory = sandbox.directory();

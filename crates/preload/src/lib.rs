@@ -8,6 +8,7 @@ mod abi;
 mod call;
 mod function;
 mod handlers;
+mod host;
 mod library;
 mod lifecycle;
 mod modules;

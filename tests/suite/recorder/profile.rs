@@ -214,7 +214,7 @@ fn a_hung_job_shows_the_call_in_progress(mpi: Mpi) {
             .then_some(())
             .ok_or(format!("{report:#}"))
     });
-    // The other ranks wait in the gathering of the figures.
+    // The other ranks have left their figures, and wait in MPI_Finalize.
     wait_for(|| {
         let why = sandbox.mpiscope(&["why", "--format", "json"]).json();
         let found = json!([

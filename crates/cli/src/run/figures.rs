@@ -1,9 +1,11 @@
 //! `--profile` and `--leaks`: asking the ranks for figures, and showing them at the end.
 
+use std::cmp::Reverse;
 use std::fs::File;
 use std::io::{self, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use mpiscope_inspect::model::{Observation, Rank, WorldRank};
 use mpiscope_inspect::recorder::switches::{DEFAULT_DEPTH, DEPTH, LEAKS, PROFILE};
 use mpiscope_inspect::recorder::table::MAX_DEPTH;
 use mpiscope_report::profile::{Leaks, Options, Order, Report};
@@ -34,7 +36,7 @@ pub struct Wishes {
 /// Figures that have been asked for.
 pub struct Figures<'a> {
     wishes: &'a Wishes,
-    /// Where rank 0 leaves them. The working directory may be full, or not be the same one there.
+    /// Where the ranks leave them. The working directory may be full, or not be the same one there.
     directory: TempDir,
 }
 
@@ -53,7 +55,8 @@ impl Wishes {
             directory,
         };
         for (switch, on) in [(PROFILE, self.profile.is_some()), (LEAKS, self.leaks)] {
-            launch.set(switch, if on { figures.file() } else { "0".into() });
+            let with_slash = figures.directory.path().join("");
+            launch.set(switch, if on { with_slash } else { "0".into() });
         }
         if let Some(depth) = self.depth {
             launch.set(DEPTH, DEFAULT_DEPTH.max(depth.into()).to_string());
@@ -63,10 +66,6 @@ impl Wishes {
 }
 
 impl Figures<'_> {
-    fn file(&self) -> PathBuf {
-        self.directory.path().join("gathered.gz")
-    }
-
     /// Shows and saves them. Nothing that goes wrong changes the job's exit status.
     pub fn report(self) {
         if let Err(error) = self.try_report() {
@@ -75,11 +74,11 @@ impl Figures<'_> {
     }
 
     fn try_report(&self) -> Result<()> {
-        let file = File::open(self.file()).map_err(|_| {
-            "there are no figures, because the ranks did not all call MPI_Init and MPI_Finalize\n\
-             help: `mpiscope profile` reads a job that still runs, and its core files"
-        })?;
-        let gathered = profile::with_names(Snapshot::read(BufReader::new(file))?, None);
+        let gathered = last_launch(parts(self.directory.path())?).ok_or(
+            "there are no figures, because no rank left any in MPI_Finalize\n\
+             help: `mpiscope profile` reads a job that still runs, and its core files",
+        )?;
+        let gathered = profile::with_names(gathered, None);
         let (everyone, depth) = (RankSet::all(), self.wishes.depth.map_or(1, usize::from));
         let options = Options {
             depth,
@@ -109,6 +108,33 @@ impl Figures<'_> {
         ));
         Ok(())
     }
+}
+
+/// A snapshot from each rank that left one. A write that failed costs the rest of its host's file.
+fn parts(directory: &Path) -> io::Result<Vec<Snapshot>> {
+    let mut parts = Vec::new();
+    for entry in directory.read_dir()? {
+        let mut file = BufReader::new(File::open(entry?.path())?);
+        parts.extend(std::iter::from_fn(|| Snapshot::read(&mut file).ok()));
+    }
+    Ok(parts)
+}
+
+/// Joins the parts of the launch that ended last, since a script may have had several.
+fn last_launch(mut parts: Vec<Snapshot>) -> Option<Snapshot> {
+    const ABSENT: &str = "left no figures\n\
+        help: it must reach MPI_Finalize, on a node that can write mpiscope's directory";
+    let all = RankSet::all();
+    parts.sort_by_key(|part| Reverse(part.looks(&all).map(|(_, look)| look.time_ms).max()));
+    let job = parts.first()?.job().clone();
+    parts.retain(|part| *part.job() == job);
+    let absent = (0..job.size).map(|rank| Rank {
+        rank: WorldRank(rank),
+        process: None,
+        observation: Observation::Unreachable(ABSENT.to_owned()),
+    });
+    let ranks = parts.into_iter().flat_map(Snapshot::into_ranks);
+    Some(Snapshot::new(job, ranks.chain(absent).collect()))
 }
 
 /// A file in the working directory that no earlier job has written.

@@ -14,6 +14,11 @@ use starter::Starter;
 /// This process's rank, once `MPI_Init` has succeeded.
 static RANK: OnceLock<u32> = OnceLock::new();
 
+/// The launcher's name for this job, if `mpiscope run` started it and it has one.
+pub fn job_name() -> Option<String> {
+    Some(Starter::find()?.job.clone()).filter(|name| !name.is_empty())
+}
+
 /// Runs before an `MPI_Init` that [`after_init`] will follow.
 pub fn before_init() {
     if let Some(starter) = Starter::of_first_world() {

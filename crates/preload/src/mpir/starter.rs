@@ -1,7 +1,7 @@
 //! A rank's end of the roll call that `mpiscope run` holds.
 
 use std::fmt::Display;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -18,7 +18,7 @@ pub struct Starter {
     directory: PathBuf,
     claim: Option<Claim>,
     daemon: Option<Daemon>,
-    job: String,
+    pub job: String,
 }
 
 impl Starter {
@@ -53,15 +53,10 @@ impl Starter {
         Event::Entered { size, daemon }
     }
 
-    /// Appends the event in one write, so that it does not mix with other ranks'.
     pub fn report(&self, event: Event) -> io::Result<()> {
         let (pid, job) = (process::id(), self.job.clone());
         let text = Record { pid, job, event }.to_string();
-        let host = fs::read_to_string("/proc/sys/kernel/hostname")?;
-        let name = host.trim_end().replace('/', "_");
-        let path = self.directory.join(HOSTS_DIRECTORY).join(name);
-        let mut file = File::options().append(true).create(true).open(path)?;
-        file.write_all(text.as_bytes())
+        crate::host::append(&self.directory.join(HOSTS_DIRECTORY), text.as_bytes())
     }
 
     /// Returns when `waiting` is false of the orders, or they are gone.

@@ -1,9 +1,10 @@
-//! Gathering every rank's figures into one snapshot file, at `MPI_Finalize`.
+//! Gathering every rank's figures at `MPI_Finalize`: into one snapshot file, or a directory.
 
 use std::error::Error;
 use std::ffi::c_int;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::SystemTime;
@@ -19,9 +20,19 @@ use crate::abi::abi;
 use crate::mpi::{self, pmpi};
 use crate::recorder::{registry, table_address};
 use crate::trampoline::{Word, out};
+use crate::{host, mpir};
 
-/// A copy of `MPI_COMM_WORLD`, on which no call of the program can be matched, and the file.
-static PLAN: OnceLock<(Word, PathBuf)> = OnceLock::new();
+/// Where the figures go, and how.
+static PLAN: OnceLock<(Route, PathBuf)> = OnceLock::new();
+
+#[derive(Clone, Copy)]
+enum Route {
+    /// Each rank writes its own. MPICH 4.0 over UCX's TCP hangs in `MPI_Finalize` after some
+    /// patterns of messages, so it is safest to add none.
+    Directory,
+    /// To rank 0, over this copy of `MPI_COMM_WORLD`, on which no call of the program can be matched.
+    Messages(Word),
+}
 
 /// Gets ready to gather, if that is wanted. All ranks call it together, as MPI starts.
 pub fn prepare_gathering() {
@@ -39,19 +50,30 @@ pub fn prepare_gathering() {
         true => format!("mpiscope-profile-{}.gz", std::process::id()).into(),
         false => PathBuf::from(file),
     };
-    let mut communicator: Word = 0;
-    // SAFETY: the signature is the standard's.
-    if unsafe { pmpi!(Comm_dup(abi().constants.comm_world, out(&mut communicator))) }.is_some() {
-        // SAFETY: likewise. The name explains it to whoever lists the communicators.
-        unsafe { pmpi!(Comm_set_name(communicator, c"mpiscope profile".as_ptr())) };
+    let route = match file.as_os_str().as_bytes() {
+        [.., b'/'] => Some(Route::Directory),
+        _ => copy_of_world().map(Route::Messages),
+    };
+    if let Some(route) = route {
         // The program may change its directory.
-        PLAN.get_or_init(|| (communicator, std::path::absolute(&file).unwrap_or(file)));
+        PLAN.get_or_init(|| (route, std::path::absolute(&file).unwrap_or(file)));
     }
+}
+
+fn copy_of_world() -> Option<Word> {
+    let mut communicator: Word = 0;
+    // SAFETY: the signatures are the standard's.
+    unsafe {
+        pmpi!(Comm_dup(abi().constants.comm_world, out(&mut communicator)))?;
+        // The name explains it to whoever lists the communicators.
+        pmpi!(Comm_set_name(communicator, c"mpiscope profile".as_ptr()));
+    }
+    Some(communicator)
 }
 
 /// Gathers and writes the file. Nothing that goes wrong fails the job.
 pub fn gather() {
-    let Some((communicator, file)) = PLAN.get() else {
+    let Some((route, file)) = PLAN.get() else {
         return;
     };
     let complain = |error: Box<dyn Error>| {
@@ -63,12 +85,16 @@ pub fn gather() {
     };
     let record = registry().record;
     let job = Job {
+        id: mpir::job_name(),
         size: record.world_size as u32,
         ..Default::default()
     };
     let own = own_part(&job).map_err(complain).unwrap_or_default();
+    let Route::Messages(communicator) = *route else {
+        return host::append(file, &own).unwrap_or_else(|error| complain(error.into()));
+    };
     let parts = exchange(
-        *communicator,
+        communicator,
         &own,
         if record.world_rank == 0 { job.size } else { 0 },
     );
@@ -125,9 +151,7 @@ fn own_part(job: &Job) -> Result<Vec<u8>, Box<dyn Error>> {
         leak.entries = mpi::info_entries(leak.handle.0);
     }
     let process = Process {
-        host: fs::read_to_string("/proc/sys/kernel/hostname")?
-            .trim_end()
-            .to_owned(),
+        host: host::name()?,
         pid: std::process::id(),
         program: std::env::current_exe()?.display().to_string(),
     };
