@@ -234,6 +234,66 @@ static void short_lived_communicators(void)
     repeat(sum_on_a_copy, 20);
 }
 
+/* The scenes from here on stand still until the file appears, however long that takes. */
+static void pause_until_stopped(void)
+{
+    printf("pausing on rank %d\n", rank), fflush(stdout);
+    while (access("stop", F_OK) != 0)
+        usleep(20000);
+}
+
+static void add_after_a_pause(void *from, void *to, int *count, MPI_Datatype *type)
+{
+    if (rank == 0)
+        pause_until_stopped();
+    add_slowly(from, to, count, type);
+}
+
+static void pause_in_reduction_operator(void)
+{
+    MPI_Op paused;
+    MPI_Op_create(add_after_a_pause, 1, &paused);
+    out[0] = rank + 1;
+    MPI_Allreduce(out, in, LARGE, MPI_INT, paused, WORLD);
+    check(in[0] == size * (size + 1) / 2);
+    repeat(sum, 1);
+}
+
+/* The receive has matched, but most transports move the data only inside the sender's calls. */
+static void pause_in_mid_transfer(void)
+{
+    MPI_Request request;
+    out[LARGE - 1] = 7;
+    if (rank == 0) {
+        MPI_Isend(out, LARGE, MPI_INT, 1, 0, WORLD, &request);
+        pause_until_stopped();
+        MPI_Wait(&request, IGNORE);
+    } else {
+        MPI_Recv(in, LARGE, MPI_INT, 0, 0, WORLD, IGNORE);
+        check(in[LARGE - 1] == 7);
+    }
+    repeat(sum, 1);
+}
+
+static void pause_before_receive(void)
+{
+    if (rank == 1)
+        pause_until_stopped();
+    repeat(exchange_synchronously, 1);
+}
+
+static void *send_after_a_pause(void *number)
+{
+    pause_until_stopped();
+    return send_late(number);
+}
+
+static void pause_in_second_thread(void)
+{
+    sender = send_after_a_pause;
+    repeat(released_by_thread, 1);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {
@@ -242,6 +302,8 @@ int main(int argc, char **argv)
         SCENE(background_collective), SCENE(slow_reduction_operator),
         SCENE(short_lived_communicators), THREADED(second_thread, MPI_THREAD_MULTIPLE),
         THREADED(thread_woken_by_timer, MPI_THREAD_MULTIPLE),
+        SCENE(pause_in_reduction_operator), SCENE(pause_in_mid_transfer),
+        SCENE(pause_before_receive), THREADED(pause_in_second_thread, MPI_THREAD_MULTIPLE),
     };
     return play(argc, argv, scenes, sizeof scenes);
 }

@@ -8,7 +8,8 @@ mod rules;
 pub mod scenes;
 pub mod stage;
 
-use mpiscope_tests::{Finished, Mpi, on_mpis};
+use mpiscope_report::diagnosis::Verdict;
+use mpiscope_tests::{Finished, Mpi, on_mpis, product};
 
 use stage::{Hang, Stage};
 
@@ -67,6 +68,26 @@ fn accuses_no_healthy_job(mpi: Mpi) {
     Stage::new(mpi).with(TCP).check_healthy("large_transfer", 2);
 }
 on_mpis!(accuses_no_healthy_job: debian_openmpi, openmpi_4_1_6, openmpi_5_0_11);
+
+/// They play at once, since each only waits.
+fn a_long_pause_is_neither_deadlock_nor_stall(mpi: Mpi) {
+    let (tcp, ucx) = (Stage::new(mpi).with(TCP), Stage::new(mpi).with(UCX));
+    let mut recorded = Stage::new(Mpi::named("debian_mpich"));
+    let mpiscope = product("mpiscope").display().to_string();
+    recorded.prefix = vec![mpiscope, "run".into(), "--".into()];
+    std::thread::scope(|scope| {
+        for (stage, scene, expected) in [
+            (&tcp, "pause_in_mid_transfer", Verdict::Waiting),
+            (&tcp, "pause_in_reduction_operator", Verdict::Unknown),
+            (&ucx, "pause_in_second_thread", Verdict::Waiting),
+            (&recorded, "pause_before_receive", Verdict::Waiting),
+            (&recorded, "pause_in_reduction_operator", Verdict::Unknown),
+        ] {
+            scope.spawn(move || assert_eq!(stage.verdict_on_pause(scene), expected, "{scene}"));
+        }
+    });
+}
+on_mpis!(a_long_pause_is_neither_deadlock_nor_stall: openmpi_5_0_11);
 
 fn a_broken_network_is_a_stall(mpi: Mpi) {
     let hang = Hang {

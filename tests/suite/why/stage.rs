@@ -1,10 +1,15 @@
 //! Plays the scenes of `tests/programs/why`, and checks what `mpiscope why` says of them.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use mpiscope_report::RankSet;
+use mpiscope_report::diagnosis::{Diagnosis, Verdict};
+use mpiscope_report::{RankSet, Snapshot};
 use mpiscope_tests::{Background, Mpi, Sandbox, repository, wait_for};
 use serde_json::{Value, json};
+
+/// How long the manual says that a small transfer must stand still to have stalled.
+const LONGEST_RULE: Duration = Duration::from_secs(5);
 
 /// A scene that hangs, and the diagnosis that its source calls for.
 #[derive(Clone, Copy, Debug)]
@@ -89,8 +94,8 @@ impl Stage {
             return;
         }
         let looks = std::env::var("MPISCOPE_LOOKS").map_or(3, |looks| looks.parse().unwrap());
-        let Performance { mut job, sandbox } = self.start("healthy", scene, ranks);
-        let mut verdicts = BTreeMap::new();
+        let playing = self.start("healthy", scene, ranks);
+        let (sandbox, mut verdicts) = (&playing.sandbox, BTreeMap::new());
         for _ in 0..looks {
             sandbox.mpiscope(&["snapshot", "-o", "look"]).success();
             let report = sandbox
@@ -111,9 +116,34 @@ impl Stage {
             decided || scene == "slow_reduction_operator",
             "{scene}: always unknown"
         );
-        std::fs::write(sandbox.directory().join("stop"), "").unwrap();
-        job.lines("right", ranks);
-        assert!(job.wait().success(), "{scene}: {}", job.output());
+        playing.finish(ranks);
+    }
+
+    /// Watches a healthy scene of two ranks stand still for longer than any rule waits, then lets
+    /// it finish. Returns the verdict.
+    pub fn verdict_on_pause(&self, scene: &str) -> Verdict {
+        let mut playing = self.start("healthy", scene, 2);
+        playing.job.lines("pausing ", 1);
+        let look = || {
+            let sandbox = &playing.sandbox;
+            sandbox.mpiscope(&["snapshot", "-o", "look"]).success();
+            let file = std::fs::read(sandbox.directory().join("look")).unwrap();
+            Snapshot::read(&file[..]).unwrap()
+        };
+        let first = wait_for(|| {
+            let snapshot = look();
+            match Diagnosis::of(&snapshot).conclusion.verdict {
+                Verdict::Running => Err(format!("{scene} never comes to rest")),
+                _ => Ok(snapshot),
+            }
+        });
+        // mpiscope looks no longer than it must, so its looks are paired here.
+        let watched = Diagnosis::of(&first).conclusion.watched;
+        std::thread::sleep(LONGEST_RULE.saturating_sub(watched));
+        let conclusion = Diagnosis::of(&first.followed_by(look())).conclusion;
+        assert!(conclusion.watched >= LONGEST_RULE, "{scene}");
+        playing.finish(2);
+        conclusion.verdict
     }
 }
 
@@ -122,6 +152,13 @@ fn is_picked(scene: &str) -> bool {
 }
 
 impl Performance {
+    /// Lets a healthy scene end, which it must do with right results.
+    fn finish(mut self, ranks: usize) {
+        std::fs::write(self.sandbox.directory().join("stop"), "").unwrap();
+        self.job.lines("right", ranks);
+        assert!(self.job.wait().success(), "{}", self.job.output());
+    }
+
     /// Waits until the ranks rest on the lines that the source marks, and returns the report.
     pub fn settled(&self, hang: &Hang) -> Value {
         let marks = marks(hang);
