@@ -154,6 +154,34 @@ impl Simulated {
         self
     }
 
+    /// Gives it a communicator, a group and a window in which it has this `rank` among `members`.
+    fn holding(mut self, rank: u32, members: &Group) -> Self {
+        let mut communicator = self.world().clone();
+        (communicator.handle, communicator.name) = (Address(3), "workers".to_owned());
+        communicator.context = from_value(json!([2, 0])).unwrap();
+        communicator.rank = LocalRank(rank);
+        (communicator.group, communicator.channels) = (members.clone(), Some(Vec::new()));
+        let details = [
+            Detail::Communicator((&communicator).into()),
+            Detail::Group(GroupDetail {
+                rank: Some(communicator.rank),
+                group: members.clone(),
+            }),
+            Detail::Window(WindowDetail {
+                constructor: "MPI_Win_create".to_owned(),
+                group: members.clone(),
+                communicator: None,
+            }),
+        ];
+        let object = |(detail, handle)| Object::new(Address(handle), detail);
+        self.look.objects = Some(Ok(Inventory {
+            objects: details.into_iter().zip(3..).map(object).collect(),
+            gaps: Vec::new(),
+        }));
+        self.state().communicators.push(communicator);
+        self
+    }
+
     /// Two equal looks, this far apart, with time on a processor in between.
     pub fn watched(self, milliseconds: u64) -> Rank {
         self.clone().followed_by(self, milliseconds)
@@ -195,7 +223,7 @@ pub fn snapshot(size: u32, ranks: impl IntoIterator<Item = Rank>) -> Snapshot {
 }
 
 /// The shapes of deadlock that [`deadlock`] knows.
-pub const SHAPES: [&str; 4] = ["ring", "halo", "absent", "wildcard"];
+pub const SHAPES: [&str; 5] = ["ring", "halo", "absent", "wildcard", "irregular"];
 
 /// A deadlock of any size.
 ///
@@ -203,7 +231,13 @@ pub const SHAPES: [&str; 4] = ["ring", "halo", "absent", "wildcard"];
 /// - `halo`: each rank of a periodic grid 100 wide waits for its four neighbours.
 /// - `absent`: rank 7 has gone on to `MPI_Finalize`, while the rest are in a barrier.
 /// - `wildcard`: each rank receives from any other.
+/// - `irregular`: a ring, in which all but every 64th rank have handles with a group of just those.
 pub fn deadlock(shape: &str, size: u32) -> Snapshot {
+    let workers = Group::from_iter(
+        (0..size)
+            .filter(|rank| !rank.is_multiple_of(64))
+            .map(WorldRank),
+    );
     let rank = |rank: u32| {
         let new = Simulated::new(rank, size);
         let at = |distance: i64| (i64::from(rank) + distance).rem_euclid(size.into()) as u32;
@@ -211,7 +245,11 @@ pub fn deadlock(shape: &str, size: u32) -> Snapshot {
             .iter()
             .fold(new, |new, &d| new.counting(at(d), 500, 500));
         match shape {
-            "ring" => new.calling("MPI_Recv", 40).receiving(Some(at(1)), 0),
+            "irregular" if !rank.is_multiple_of(64) => (new
+                .holding(rank - rank / 64 - 1, &workers))
+            .calling("MPI_Recv", 40)
+            .receiving(Some(at(1)), 0),
+            "ring" | "irregular" => new.calling("MPI_Recv", 40).receiving(Some(at(1)), 0),
             "wildcard" => new.calling("MPI_Recv", 40).receiving(None, 0),
             "halo" => {
                 let (row, column) = (rank - rank % 100, rank % 100);

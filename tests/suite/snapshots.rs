@@ -8,14 +8,13 @@ use std::process::{Command, Stdio};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
-use mpiscope_inspect::model::{Group, WorldRank};
 use mpiscope_report::diagnosis::Diagnosis;
 use mpiscope_report::processes::Processes;
 use mpiscope_report::queues::Queues;
 use mpiscope_report::stacks::Stacks;
 use mpiscope_report::why::Why;
 use mpiscope_report::{RankSet, Snapshot, html};
-use mpiscope_tests::simulated::{self, Simulated, deadlock};
+use mpiscope_tests::simulated::{self, deadlock};
 use mpiscope_tests::{Finished, product};
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -93,19 +92,70 @@ fn a_snapshot_survives_its_file() {
 
 #[test]
 fn an_irregular_group_is_stored_once() {
-    let all_but_leaders: Group = (0..640)
-        .filter(|rank| rank % 64 > 0)
-        .map(WorldRank)
-        .collect();
-    let rank = |rank| {
-        let mut new = Simulated::new(rank, 640);
-        new.state().communicators[1].group = all_but_leaders.clone();
-        new.watched(50)
-    };
-    let snapshot = simulated::snapshot(640, (1..20).map(rank));
+    let snapshot = deadlock("irregular", 640);
     let file = packed(&snapshot);
-    assert_eq!(unpacked(&file).matches(r#""first":577"#).count(), 1);
+    assert_eq!(
+        unpacked(&file)
+            .matches(r#""first":577,"stride":1,"count":63"#)
+            .count(),
+        1
+    );
     assert_eq!(Snapshot::read(&file[..]).unwrap(), snapshot);
+}
+
+/// Whether `new` has all that `old` has, apart from the lists that a file keeps on other lines.
+fn keeps(new: &Value, old: &Value) -> bool {
+    match old {
+        Value::Object(members) => members.iter().all(|(key, old)| keeps(&new[key], old)),
+        Value::Array(all) => (all.iter().enumerate()).all(|(index, old)| keeps(&new[index], old)),
+        _ => new == old,
+    }
+}
+
+/// The first release wrote this file, so it must never be recorded again.
+#[test]
+fn a_file_of_version_1_opens_whole() {
+    let file = include_bytes!("../../fixtures/version_1.snapshot");
+    let (snapshot, text) = (Snapshot::read(&file[..]).unwrap(), unpacked(file));
+    let lines = Vec::from_iter(text.lines().map(|line| line.parse::<Value>().unwrap()));
+    let all = |key| Vec::from_iter(lines.iter().filter_map(|line| line.get(key)));
+    assert_eq!(all("mpiscope_snapshot"), [1]);
+    assert!(keeps(&json!(snapshot.job()), all("job")[0]));
+    assert_eq!(all("rank").len(), snapshot.ranks().len());
+    for (line, rank) in all("rank").into_iter().zip(snapshot.ranks()) {
+        let rank = json!(rank);
+        assert!(keeps(&rank, &line["observed"]), "rank {}", rank["rank"]);
+        let looks = ["earlier", "latest"].map(|look| &rank["observation"]["seen"][look]);
+        let each = |list: fn(&Value) -> &Value| looks.map(|look| list(look).as_array().unwrap());
+        let shared = |key, number: &Value| all(key)[number.as_u64().unwrap() as usize];
+
+        let threads = each(|look| &look["threads"]).into_iter().flatten();
+        for (thread, number) in threads.zip(line["frames"].as_array().unwrap()) {
+            assert!(keeps(&thread["stack"]["frames"], shared("frames", number)));
+        }
+        let communicators = each(|look| &look["mpi"]["Ok"]["communicators"]).into_iter();
+        let groups = (communicators.flatten()).flat_map(|it| [&it["group"], &it["remote_group"]]);
+        let groups = Vec::from_iter(groups.filter(|group| !group.is_null()));
+        for pair in line["groups"].as_array().unwrap() {
+            let place = pair[0].as_u64().unwrap() as usize;
+            assert_eq!(groups[place], shared("group", &pair[1]));
+        }
+    }
+
+    let desk = Desk::with(&[("file", file)]);
+    for (report, expected) in [
+        (
+            "why",
+            "rank 2 waits for tag 42 from rank 0, but rank 0 sent tag 43",
+        ),
+        ("queues", "tag 43"),
+        ("stacks", "MPI_Barrier"),
+        ("handles", "shuffled"),
+        ("profile", "MPI_Allreduce"),
+    ] {
+        let output = desk.run(&format!("{report} file")).success();
+        assert!(output.contains(expected), "{report}: {output}");
+    }
 }
 
 #[test]
@@ -137,7 +187,7 @@ fn an_unusable_file_gets_its_cause() {
             "neither a snapshot nor a core",
         ),
         (Vec::new(), "cut short"),
-        (changed("snapshot\":1", "snapshot\":2"), "version 2"),
+        (gzipped("{\"mpiscope_snapshot\":3}\n"), "version 3"),
         (changed("\"size\":4", "\"size\":99999999"), "too large"),
         (
             changed("{\"end\":4}\n", &"{\"frames\":[]}\n".repeat(20_000)),

@@ -112,7 +112,11 @@ fn read_snapshots(path: &Path) -> std::result::Result<Option<Vec<Snapshot>>, Rea
     let mut input: Box<dyn BufRead> = if path == Path::new("-") {
         Box::new(io::stdin().lock())
     } else {
-        Box::new(BufReader::new(File::open(path)?))
+        let mut file = BufReader::new(File::open(path)?);
+        if path.is_file() {
+            snapshot::check_size(&mut file)?;
+        }
+        Box::new(file)
     };
     if input.fill_buf()?.starts_with(b"\x7fELF") {
         return Ok(None);

@@ -300,6 +300,7 @@ fn a_large_job_takes_one_screen() {
         (Kind::Cycle, "ranks 0-1999 wait for each other"),
         (Kind::AbsentFromCollective, "missing rank 7"),
         (Kind::Cycle, "from any rank"),
+        (Kind::Cycle, "ranks 0-1999 each wait for rank+1"),
     ];
     for (shape, (kind, words)) in SHAPES.into_iter().zip(expected) {
         let (job, all) = (deadlock(shape, 2000), RankSet::all());

@@ -1,6 +1,7 @@
 //! Ranks, and ordered sets of processes.
 
 use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -105,13 +106,25 @@ impl Run {
 /// An ordered set of processes, kept as runs so that a million regular ranks take a few bytes.
 ///
 /// Cloning is cheap. Groups collected from the same members are equal.
-#[derive(
-    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<Run>", into = "Vec<Run>")]
 pub struct Group {
     /// Each run, after the local rank at which it starts.
     runs: Arc<[(u32, Run)]>,
+    /// Of the runs, which would otherwise be read again for each rank that has the group.
+    digest: u64,
+}
+
+impl Default for Group {
+    fn default() -> Self {
+        Self::from_runs([])
+    }
+}
+
+impl Hash for Group {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.digest.hash(state);
+    }
 }
 
 impl Group {
@@ -135,9 +148,10 @@ impl Group {
             size += run.count;
             (size - run.count, run)
         });
-        Self {
-            runs: placed.collect(),
-        }
+        let (runs, mut hasher) = (Arc::from_iter(placed), DefaultHasher::new());
+        runs.hash(&mut hasher);
+        let digest = hasher.finish();
+        Self { runs, digest }
     }
 
     /// How many members it has.

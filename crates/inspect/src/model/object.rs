@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Callback, CommunicatorDetail, DatatypeDetail, ErrhandlerDetail, FileDetail, GroupDetail,
+    Callback, CommunicatorDetail, DatatypeDetail, ErrhandlerDetail, FileDetail, Group, GroupDetail,
     HandleKind, MessageDetail, OpDetail, RequestDetail, StatusDetail, WindowDetail, is_default,
 };
 use crate::Address;
@@ -104,6 +104,17 @@ impl Object {
             Detail::Message(_) => HandleKind::Message,
             Detail::Status(_) => HandleKind::Status,
         }
+    }
+
+    /// The groups that are part of it.
+    pub fn groups_mut(&mut self) -> impl Iterator<Item = &mut Group> {
+        let groups = match &mut self.detail {
+            Detail::Communicator(it) => [Some(&mut it.group), it.remote_group.as_mut()],
+            Detail::Group(GroupDetail { group, .. })
+            | Detail::Window(WindowDetail { group, .. }) => [Some(group), None],
+            _ => [None, None],
+        };
+        groups.into_iter().flatten()
     }
 
     /// Its callback, or its error handler's, for a caller that can name functions.

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use mpiscope_inspect::model::{Frame, Group, Look, Observation, Rank, Thread};
+use mpiscope_inspect::model::{Frame, Group, Look, Object, Observation, Rank, Thread};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Job;
 
 /// The version of the format. It rises when an older reader would misunderstand a file.
-pub const VERSION: u32 = 1;
+///
+/// Version 1 differs only in that objects hold their own groups.
+pub const VERSION: u32 = 2;
 
 /// One line of a snapshot: `mpiscope_snapshot`, `job`, any `frames`, `group` and `rank`, then `end`.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -22,14 +24,14 @@ pub(super) enum Record {
     Job(Job),
     /// A stack's frames, stored once for all threads that have them. These lines count from 0.
     Frames(Vec<Arc<Frame>>),
-    /// An irregular group, stored once for all communicators that have it. These lines count from 0.
+    /// An irregular group, stored once for all that have it. These lines count from 0.
     Group(Group),
     /// One rank.
     Rank {
         /// For each thread of the earlier look and then of the latest, an earlier `frames` line.
         frames: Vec<u32>,
-        /// Groups that are left out: a place among all of this line's communicators' groups and
-        /// remote groups, and an earlier `group` line.
+        /// Groups that are left out: a place among the groups and remote groups of all of this
+        /// line's communicators and then of its objects, and an earlier `group` line.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         groups: Vec<(u32, u32)>,
         /// What was observed, with the frames of each stack left out.
@@ -58,9 +60,13 @@ pub(super) fn threads(rank: &mut Rank) -> impl Iterator<Item = &mut Thread> {
     looks(rank).flat_map(|look| &mut look.threads)
 }
 
-/// The groups of a rank's communicators, in the order that a `rank` line's `groups` counts.
+/// A rank's groups, in the order that a `rank` line's `groups` counts.
 pub(super) fn groups(rank: &mut Rank) -> impl Iterator<Item = &mut Group> {
-    let states = looks(rank).flat_map(|look| &mut look.mpi);
-    let communicators = states.flat_map(|state| &mut state.communicators);
-    communicators.flat_map(|it| std::iter::once(&mut it.group).chain(&mut it.remote_group))
+    let parts = looks(rank).map(|look| (&mut look.mpi, &mut look.objects));
+    let (states, inventories): (Vec<_>, Vec<_>) = parts.unzip();
+    let communicators = (states.into_iter().flatten()).flat_map(|state| &mut state.communicators);
+    let objects = (inventories.into_iter().flatten().flatten()).flat_map(|it| &mut it.objects);
+    communicators
+        .flat_map(|it| std::iter::once(&mut it.group).chain(&mut it.remote_group))
+        .chain(objects.flat_map(Object::groups_mut))
 }

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use format::{VERSION, schema};
-pub use read::ReadError;
+pub use read::{ReadError, check_size};
 
 use crate::diagnosis::recorded;
 use crate::processes::Missing;

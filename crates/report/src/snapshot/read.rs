@@ -1,9 +1,9 @@
 //! Reading a snapshot, which may be damaged or not a snapshot at all.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
-use flate2::bufread::GzDecoder;
+use flate2::bufread::{GzDecoder, MultiGzDecoder};
 use mpiscope_inspect::model::{Frame, Group, Queue, Rank};
 
 use super::format::{Record, VERSION, groups, looks, threads};
@@ -18,6 +18,9 @@ const LONGEST_LINE: u64 = 1 << 30;
 
 /// Room for several million ranks.
 const LARGEST_CONTENT: u64 = 16 << 30;
+
+/// No deflated stream unpacks to more than this many times its size.
+const BEST_COMPRESSION: u64 = 1032;
 
 /// Threads share their frames in the file, but each takes memory for them. This allows a million
 /// ranks with 250 frames in each look.
@@ -39,7 +42,7 @@ pub enum ReadError {
     Foreign,
     /// It has this other version of the format.
     #[error(
-        "it is in version {0} of the snapshot format, and this mpiscope reads version {VERSION}\n\
+        "it is in version {0} of the snapshot format, and this mpiscope reads 1 to {VERSION}\n\
          help: read it with the mpiscope that wrote it, or a newer one"
     )]
     Version(u32),
@@ -61,9 +64,41 @@ pub enum ReadError {
     TooLarge(String),
 }
 
+impl ReadError {
+    fn unpacks_to_more_than(limit: u64) -> Self {
+        Self::TooLarge(bytes(limit) + " unpacked")
+    }
+}
+
+/// Refuses a file that unpacks to more than the limit, and rewinds any other.
+///
+/// Parsing would notice too, but only after minutes, and with twice the limit in memory.
+pub fn check_size(file: impl BufRead + Seek) -> Result<(), ReadError> {
+    check_size_against(LARGEST_CONTENT, file)
+}
+
+fn check_size_against(limit: u64, mut file: impl BufRead + Seek) -> Result<(), ReadError> {
+    let may_be_over = file.seek(SeekFrom::End(0))? > limit / BEST_COMPRESSION;
+    file.rewind()?;
+    if may_be_over {
+        let content = MultiGzDecoder::new(&mut file).take(limit + 1);
+        let mut content = BufReader::with_capacity(1 << 18, content);
+        // Parsing gives a better account of any damage.
+        if io::copy(&mut content, &mut io::sink()).is_ok_and(|size| size > limit) {
+            return Err(ReadError::unpacks_to_more_than(limit));
+        }
+        file.rewind()?;
+    }
+    Ok(())
+}
+
 impl Snapshot {
     /// Reads one snapshot, and nothing beyond its end.
-    pub fn read(mut input: impl BufRead) -> Result<Self, ReadError> {
+    pub fn read(input: impl BufRead) -> Result<Self, ReadError> {
+        Self::read_at_most(LARGEST_CONTENT, input)
+    }
+
+    fn read_at_most(limit: u64, mut input: impl BufRead) -> Result<Self, ReadError> {
         const GZIP_FIRST_BYTE: u8 = 0x1f;
         match input.fill_buf()?.first() {
             None => return Err(ReadError::Truncated),
@@ -75,6 +110,7 @@ impl Snapshot {
             line: Vec::new(),
             number: 0,
             content: 0,
+            limit,
         };
         let job = lines.header()?;
         let ranks = lines.ranks(job.size)?;
@@ -91,13 +127,14 @@ struct Lines<R> {
     line: Vec<u8>,
     number: u64,
     content: u64,
+    limit: u64,
 }
 
 impl<R: BufRead> Lines<R> {
     fn header(&mut self) -> Result<Job, ReadError> {
         self.fill(LONGEST_FIRST_LINE)?;
         match serde_json::from_slice(&self.line) {
-            Ok(Record::MpiscopeSnapshot(VERSION)) => {}
+            Ok(Record::MpiscopeSnapshot(1..=VERSION)) => {}
             Ok(Record::MpiscopeSnapshot(other)) => return Err(ReadError::Version(other)),
             _ => return Err(ReadError::Foreign),
         }
@@ -163,9 +200,7 @@ impl<R: BufRead> Lines<R> {
         match self.fill(LONGEST_LINE)? {
             0 => Err(ReadError::Truncated),
             LONGEST_LINE => Err(ReadError::TooLarge(bytes(LONGEST_LINE) + " for one rank")),
-            _ if self.content > LARGEST_CONTENT => {
-                Err(ReadError::TooLarge(bytes(LARGEST_CONTENT) + " unpacked"))
-            }
+            _ if self.content > self.limit => Err(ReadError::unpacks_to_more_than(self.limit)),
             _ => serde_json::from_slice(&self.line).map_err(|error| self.damaged(error)),
         }
     }
@@ -195,6 +230,9 @@ impl<R: BufRead> Lines<R> {
 }
 
 fn restore_groups(rank: &mut Rank, left_out: &[(u32, u32)], shared: &[Group]) -> Option<()> {
+    if left_out.is_empty() {
+        return Some(());
+    }
     let mut places = groups(rank).zip(0..);
     for &(place, number) in left_out {
         let (group, _) = places.find(|(_, at)| *at == place)?;
@@ -215,6 +253,39 @@ fn trim(rank: &mut Rank) {
                     list.shrink_to_fit();
                 }
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Cursor;
+
+    use mpiscope_inspect::model::{Observation, WorldRank};
+
+    use super::*;
+
+    #[test]
+    fn one_byte_past_the_limit_is_refused_with_and_without_parsing() {
+        let rank = |rank| Rank {
+            rank: WorldRank(rank),
+            process: None,
+            observation: Observation::Exited,
+        };
+        let snapshot = Snapshot::new(Job::default(), (0..2000).map(rank).collect());
+        let mut file = Vec::new();
+        snapshot.write(&mut file).unwrap();
+        let size = io::copy(&mut GzDecoder::new(&file[..]), &mut io::sink()).unwrap();
+
+        let mut input = Cursor::new(&file);
+        check_size_against(size, &mut input).unwrap();
+        assert_eq!(Snapshot::read_at_most(size, input).unwrap(), snapshot);
+        for outcome in [
+            check_size_against(size - 1, Cursor::new(&file)),
+            check_size_against(size, Cursor::new(file.repeat(2))),
+            Snapshot::read_at_most(size - 1, &file[..]).map(drop),
+        ] {
+            assert!(matches!(outcome, Err(ReadError::TooLarge(_))));
         }
     }
 }
