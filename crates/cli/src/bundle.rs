@@ -60,7 +60,7 @@ pub fn preload_library(private: &Path) -> Result<PathBuf> {
     Ok(directory.join(PRELOAD_LIBRARY))
 }
 
-/// Whether `directory` holds this very build's libraries, and not an earlier installation's.
+/// Whether `directory` holds this very build's preload library, with plugins of the right size.
 /// Only the command's `owner` may be able to change them.
 fn is_installed(directory: &Path, owner: u32) -> bool {
     let is_safe = |path: &Path| {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use mpiscope_host::{Job, Wanted, host_name, observe};
 use mpiscope_inspect::model::{Process, Rank};
+use mpiscope_report::RankSet;
 use mpiscope_report::snapshot::{self, ReadError, Snapshot};
 
 use crate::Result;
@@ -44,8 +45,14 @@ impl Source {
         })
     }
 
+    /// Whether `--timeout` leaves room for [`Self::look_again`].
+    pub fn has_time_to_look_again(&self) -> bool {
+        !matches!(self, Self::Cluster(cluster) if !cluster.has_time_to_look_again())
+    }
+
     /// Pairs a new look at every rank with the first one in `earlier`.
-    pub fn look_again(&mut self, earlier: Snapshot, wanted: Wanted) -> Result<Snapshot> {
+    pub fn look_again(&mut self, earlier: Snapshot, mut wanted: Wanted) -> Result<Snapshot> {
+        wanted.has_first_look = earlier.unseen(&RankSet::all()).is_empty();
         match self {
             Self::Cluster(cluster) => cluster.look_again(earlier, wanted),
             _ => Ok(earlier.followed_by(self.observe(wanted)?)),

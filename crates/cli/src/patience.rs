@@ -50,7 +50,7 @@ impl Patience {
         wanted: Wanted,
     ) -> Result<Snapshot> {
         let (start, mut pause, mut told) = (Instant::now(), FIRST_PAUSE, false);
-        while is_live(&snapshot) {
+        while is_live(&snapshot) && source.has_time_to_look_again() {
             let conclusion = Diagnosis::of(&snapshot).conclusion;
             let needed = conclusion.decisive.unwrap_or_default();
             let left = (needed.saturating_sub(conclusion.watched))

@@ -28,6 +28,8 @@ pub struct Wanted {
     pub handles: HandleKinds,
     /// What a diagnosis needs: two looks with time to run between them, and whether calls are idle.
     pub second_look: bool,
+    /// The caller has the first of those two looks already.
+    pub has_first_look: bool,
 }
 
 /// A rank's look so far, or what stands in the way.
@@ -97,7 +99,8 @@ fn latest_state(observation: &Observation) -> Option<&Result<MpiState, String>> 
 }
 
 fn observations(members: &[Member], wanted: Wanted) -> Vec<Observation> {
-    let twice = wanted.second_look && members.iter().any(|member| member.live().is_some());
+    let is_live = members.iter().any(|member| member.live().is_some());
+    let twice = wanted.second_look && !wanted.has_first_look && is_live;
     let mut early = wanted;
     if twice {
         early.handles = HandleKinds::default();

@@ -105,6 +105,14 @@ fn by_our_clock(mut rank: Rank, correction_ms: i64) -> Rank {
     if let Observation::Seen { earlier, latest } = &mut rank.observation {
         for look in earlier.iter_mut().chain([latest]) {
             look.time_ms = look.time_ms.saturating_add_signed(correction_ms);
+            let recordings = look.mpi.iter_mut().flat_map(|state| &mut state.recording);
+            for profile in recordings.flat_map(|recording| &mut recording.profile) {
+                let calls = (profile.sites.iter_mut()).map(|site| &mut site.in_progress_since_ns);
+                let clocks = profile.timing.iter_mut().map(|it| &mut it.running_since_ns);
+                for moment in calls.chain(clocks).flatten() {
+                    *moment = moment.saturating_add_signed(correction_ms.saturating_mul(1_000_000));
+                }
+            }
         }
     }
     rank
@@ -166,4 +174,33 @@ fn some_of(hosts: &[Host]) -> String {
     let mut names = Vec::from_iter(hosts.iter().take(ROOM).map(Host::to_string));
     names.extend((hosts.len() > ROOM).then(|| format!("{} more", hosts.len() - ROOM)));
     list(&names, "and")
+}
+
+#[cfg(test)]
+mod tests {
+    use mpiscope_report::RankSet;
+    use mpiscope_report::profile::{Options, Order, Report};
+
+    use super::*;
+
+    #[test]
+    fn a_nodes_clock_does_not_change_its_profile() {
+        let file = include_bytes!("../../../../fixtures/version_1.snapshot");
+        let snapshot = Snapshot::read(&file[..]).unwrap();
+        let profile = |correction_ms| {
+            let ranks = snapshot.ranks().iter().cloned();
+            let ranks = ranks.map(|rank| by_our_clock(rank, correction_ms));
+            let snapshot = Snapshot::new(snapshot.job().clone(), ranks.collect());
+            let options = Options {
+                depth: 1,
+                order: Order::Time,
+                top: 10,
+                per_rank: false,
+            };
+            let report = Report::of(&snapshot, &RankSet::all(), options);
+            report.text().to_string()
+        };
+        assert!(profile(0).contains("MPI_Barrier"));
+        assert_eq!(profile(60_000), profile(0));
+    }
 }

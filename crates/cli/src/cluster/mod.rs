@@ -26,6 +26,8 @@ pub struct Cluster {
     width: usize,
     timeout: Duration,
     time_spent: Duration,
+    /// How long the latest visit took that waited for no failing node.
+    visit_time: Duration,
     /// The nodes that have failed, and why. None is waited for twice.
     failures: BTreeMap<Host, String>,
 }
@@ -47,6 +49,11 @@ impl Cluster {
     /// Pairs a new look at every rank with the first one in `earlier`.
     pub fn look_again(&mut self, earlier: Snapshot, wanted: Wanted) -> Result<Snapshot> {
         Ok(earlier.followed_by(self.visit(wanted, self.time_left())?))
+    }
+
+    /// Whether another visit would end in time. One that is cut short loses what was seen before.
+    pub fn has_time_to_look_again(&self) -> bool {
+        self.visit_time < self.time_left()
     }
 
     /// Never nothing, lest one slow node cost a later visit all the others.
@@ -107,6 +114,9 @@ impl Cluster {
                 Ok(answer) => answers.push(answer),
                 Err(silence) => failures.push(((*host).clone(), self.explain(silence, patience))),
             }
+        }
+        if failures.is_empty() {
+            self.visit_time = start.elapsed();
         }
         self.failures.extend(failures);
         self.time_spent += start.elapsed();

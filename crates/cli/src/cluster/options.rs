@@ -150,6 +150,7 @@ impl Access {
             width: self.fanout.get(),
             timeout: self.timeout,
             time_spent: Duration::ZERO,
+            visit_time: Duration::ZERO,
             failures: Default::default(),
             engine,
             plan,
