@@ -122,6 +122,11 @@ fn a_launchers_pid_leads_to_a_ring_of_strangers(cluster: &Cluster, mpi: Mpi) {
         );
     }
     assert_eq!(places(cluster, &[&job.pid]), job.places);
+    let listing = cluster.mpiscope(&["ps", &job.pid]).success();
+    assert!(
+        listing.contains("daemon on n1: ") && listing.contains("daemon on n2: "),
+        "{listing}"
+    );
     // The only launcher here is the job, though none of its ranks is here.
     assert_eq!(places(cluster, &[]), job.places);
 
@@ -329,6 +334,35 @@ fn run_holds_watches_and_profiles_across_nodes(cluster: &Cluster, mpi: Mpi) {
     );
 }
 on_cluster!(run_holds_watches_and_profiles_across_nodes: openmpi_4_1_6, openmpi_5_0_11, debian_mpich);
+
+fn a_node_that_cannot_be_visited_does_not_end_a_watched_job(cluster: &Cluster, mpi: Mpi) {
+    cluster.set_login(
+        "n2",
+        "case $SSH_ORIGINAL_COMMAND in *collect*) exit 1; esac; run",
+    );
+    let options = ["run", "--watch", "0.2s", "--"];
+    let mut run = command(cluster, mpi, &options, &Cluster::launcher(mpi));
+    let mut job = start(&mut run, mpi, "ring").launcher;
+    job.lines("mpiscope: saved a snapshot", 1);
+    assert!(job.output().contains("no proof"), "{}", job.output());
+    cluster.head.signal(job.pid(), "TERM");
+    assert_ne!(job.wait().code(), Some(124));
+}
+on_cluster!(a_node_that_cannot_be_visited_does_not_end_a_watched_job: openmpi_4_1_6);
+
+fn a_scripts_job_is_the_launch_that_still_runs(cluster: &Cluster, mpi: Mpi) {
+    let (launcher, across) = (Cluster::launcher(mpi).join(" "), mpi.compile("across.c"));
+    let script = format!(
+        "{launcher} {} ring >first & until grep -q 'am 3' first; do sleep 0.1; done; {}; wait",
+        across.display(),
+        mpi.in_shell(1, "hello.c", "; echo ended")
+    );
+    let mut run = command(cluster, mpi, &["run", "--", "sh", "-c", &script], &[]);
+    let mut job = Background::start(&mut run);
+    job.lines("ended", 1);
+    deadlock(cluster, &[&job.pid().to_string()], "cycle", &[0, 1, 2, 3]);
+}
+on_cluster!(a_scripts_job_is_the_launch_that_still_runs: openmpi_5_0_11);
 
 fn a_rank_that_ends_early_on_another_node_is_noticed(cluster: &Cluster, mpi: Mpi) {
     let mut run = command(cluster, mpi, &["run", "--"], &Cluster::launcher(mpi));

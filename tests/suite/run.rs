@@ -239,6 +239,40 @@ fn a_rank_that_ends_before_mpi_init_is_an_error(mpi: Mpi) {
 }
 on_mpis!(a_rank_that_ends_before_mpi_init_is_an_error: openmpi_4_1_6, debian_mpich);
 
+fn a_launch_that_cannot_start_spares_the_others_but_fails_the_script(mpi: Mpi) {
+    let sandbox = Sandbox::new();
+    let script = format!(
+        "mkfifo input; {} <input & {{ {} : -n 1 true; echo alive; }} >input; wait",
+        mpi.in_shell(1, "whoami.c", "echo"),
+        mpi.in_shell(1, "hello.c", ">/dev/null")
+    );
+    let mut job = Background::start(&mut mpi.run_script(&sandbox, &[], &script));
+    assert_eq!(job.wait().code(), Some(2), "{}", job.output());
+    assert_eq!(job.lines("read ", 1), ["alive"]);
+}
+on_mpis!(a_launch_that_cannot_start_spares_the_others_but_fails_the_script: debian_mpich);
+
+#[test]
+fn an_emptied_environment_has_only_ours_and_the_users_settings() {
+    let scratch = TempDir::new().unwrap();
+    let mut run = std::process::Command::new(product("mpiscope"));
+    run.args("run -- env -i LD_PRELOAD=libm.so.6 A=1 printenv".split(' '));
+    let printed = Finished::run(run.env("MPISCOPE_DIR", scratch.path())).success();
+    let is_ours = |line: &&str| {
+        ["MPISCOPE_JOB=", "ASAN_", "PMIX_MCA_"]
+            .iter()
+            .any(|it| line.starts_with(it))
+    };
+    let preload = format!(
+        "LD_PRELOAD={}:libm.so.6",
+        product("libmpiscope_preload.so").display()
+    );
+    assert_eq!(
+        Vec::from_iter(printed.lines().filter(|line| !is_ours(line))),
+        [&preload, "A=1"]
+    );
+}
+
 fn a_static_program_runs_with_a_notice(mpi: Mpi) {
     let sandbox = Sandbox::new();
     let source = sandbox.directory().join("static.c");

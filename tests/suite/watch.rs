@@ -80,6 +80,21 @@ fn of_launches_at_once_all_are_held_and_only_the_deadlocked_is_ended(mpi: Mpi) {
 }
 on_mpis!(of_launches_at_once_all_are_held_and_only_the_deadlocked_is_ended: openmpi_5_0_11, debian_mpich);
 
+fn a_program_without_a_launcher_outlives_a_deadlock_beside_it(mpi: Mpi) {
+    let sandbox = Sandbox::new();
+    let script = format!(
+        "mkfifo input; {} echo <input & {{ {}; echo alive; }} >input; wait",
+        mpi.compile("whoami.c").display(),
+        mpi.in_shell(2, "across.c", "ring >/dev/null")
+    );
+    let mut run = mpi.run_script(&sandbox, &["--watch", "0.3s", "--profile"], &script);
+    let mut job = Background::start(&mut run);
+    assert_eq!(job.wait().code(), Some(124), "{}", job.output());
+    assert_eq!(job.lines("read ", 1), ["alive"]);
+    job.lines("MPI took ", 1);
+}
+on_mpis!(a_program_without_a_launcher_outlives_a_deadlock_beside_it: debian_mpich);
+
 fn a_slow_job_finishes_undisturbed(mpi: Mpi) {
     let sandbox = Sandbox::new();
     let mut job = watched(mpi, &sandbox, "slow");

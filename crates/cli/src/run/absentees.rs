@@ -29,8 +29,13 @@ const CONSEQUENCE: &str = "the job runs, but cannot be held or recorded there";
 pub enum Absence {
     /// The launch that this process stands for can never start.
     Fatal { launch: u32, reason: String },
-    /// Some ranks run without the library. Here are all ranks' processes, if they were found.
-    Unreached(Option<Vec<Process>>),
+    /// Some of its ranks run without the library. Here are all ranks' processes, if they were found.
+    Unreached {
+        launch: u32,
+        table: Option<Vec<Process>>,
+    },
+    /// It ended inside `MPI_Init`, and the script has gone on.
+    Gone,
 }
 
 pub struct Absentees {
@@ -100,6 +105,11 @@ impl Absentees {
         None
     }
 
+    /// Whether some ranks have answered, and the rest have been silent for long.
+    pub fn are_overdue(&self) -> bool {
+        self.answers > 0 && self.quiet_since.elapsed() > SLOW_LAUNCH
+    }
+
     fn judge_all(
         &mut self,
         worlds: &[World],
@@ -109,6 +119,9 @@ impl Absentees {
         let nothing = Findings::default();
         for (index, world) in worlds.iter().enumerate() {
             let found = launches.iter().find(|found| found.are_of(world));
+            if found.is_none() && world.awaits_others() && quiet > SLOW_LAUNCH {
+                return Some((Some(index), Absence::Gone));
+            }
             if let Some(absence) = self.judge(world, found.unwrap_or(&nothing), quiet) {
                 return Some((Some(index), absence));
             }
@@ -132,7 +145,7 @@ impl Absentees {
         let is_starting = processes.iter().flatten().any(|it| world.is_entering(it));
         let silent: RankSet = world.silent().map(WorldRank).collect();
         if is_starting {
-            if !dead.is_empty() && silent.is_empty() {
+            if !dead.is_empty() && silent.is_empty() && world.expected() > 1 {
                 let reason = format!(
                     "{} ended without finishing MPI_Init, where the others would wait for ever\n\
                      help: look above for what it printed; the launch has been ended",
@@ -170,7 +183,8 @@ impl Absentees {
         }
         self.explained = true;
         let processes: Option<Vec<_>> = processes.iter().cloned().collect();
-        Some(Absence::Unreached(processes.filter(|all| !all.is_empty())))
+        let (launch, table) = (*launch, processes.filter(|all| !all.is_empty()));
+        Some(Absence::Unreached { launch, table })
     }
 
     /// Explains a job that has ended without any answer, if the cause is plain or one was `wanted`.

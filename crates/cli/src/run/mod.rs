@@ -97,13 +97,13 @@ impl Args {
             list_daemons: self.daemons,
         };
         let supervisor = Supervisor::new(launcher, roll_call, absentees, duties);
-        match supervisor.run()? {
-            Ending::Launcher(status) => {
-                if let Some(figures) = figures {
-                    figures.report();
-                }
-                exit_as(status)
-            }
+        let ending = supervisor.run()?;
+        if let Some(figures) = figures.filter(|_| !matches!(ending, Ending::Deadlock)) {
+            figures.report();
+        }
+        match ending {
+            Ending::Launcher(status) => exit_as(status),
+            Ending::Flawed(code) => Ok(ExitCode::from(code)),
             Ending::Deadlock => Ok(ExitCode::from(ENDED_BY_WATCH)),
         }
     }

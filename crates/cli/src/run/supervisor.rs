@@ -10,9 +10,9 @@ use mpiscope_inspect::roll_call::Orders;
 
 use super::absentees::{Absence, Absentees};
 use super::hold::{self, Hold};
-use super::notice;
 use super::watch::Watcher;
-use crate::{Result, output};
+use super::{ENDED_BY_WATCH, notice};
+use crate::{FAILURE, Result, output};
 
 /// The time between roll calls while somebody waits for the next step, and otherwise.
 const ALERT: Duration = Duration::from_millis(10);
@@ -33,8 +33,8 @@ pub struct Supervisor {
     duties: Duties,
     /// Whether some world has been in the MPIR table, or never will be.
     has_settled: bool,
-    /// Whether the user has been shown ranks that wait.
-    has_listed: bool,
+    /// Whether one launch of several was ended because it could never start.
+    has_ended_a_launch: bool,
     abort_announced: bool,
 }
 
@@ -42,6 +42,8 @@ pub struct Supervisor {
 pub enum Ending {
     /// By itself.
     Launcher(ExitStatus),
+    /// By itself, but one launch of several had to be ended, which gives this exit status.
+    Flawed(u8),
     /// By the watch.
     Deadlock,
 }
@@ -59,7 +61,7 @@ impl Supervisor {
             absentees,
             duties,
             has_settled: false,
-            has_listed: false,
+            has_ended_a_launch: false,
             abort_announced: false,
         }
     }
@@ -85,7 +87,8 @@ impl Supervisor {
                 self.absentees
                     .sum_up(&self.roll_call, wanted && status.success());
                 return Ok(match watch.is_some_and(Watcher::has_ended_a_launch) {
-                    true => Ending::Deadlock,
+                    true => Ending::Flawed(ENDED_BY_WATCH),
+                    false if self.has_ended_a_launch => Ending::Flawed(FAILURE),
                     false => Ending::Launcher(status),
                 });
             }
@@ -136,8 +139,11 @@ impl Supervisor {
     }
 
     fn orders(&self) -> Orders {
+        // An early Enter waits for the listing, but not for one that may never come.
+        let owes_listing = self.duties.hold.is_some() && !self.absentees.are_overdue();
+        let awaits_table = (owes_listing || starter::being_debugged()) && !self.has_settled;
         Orders {
-            hold: self.user_holds() || self.is_awaited() && !self.has_settled,
+            hold: self.user_holds() || awaits_table,
             delay_abort: starter::being_debugged() && !self.abort_announced,
         }
     }
@@ -158,10 +164,21 @@ impl Supervisor {
         };
         let world = index.map(|index| self.roll_call.take(index));
         match absence {
-            Absence::Unreached(table) => self.settle(&world.unwrap_or_default(), table),
+            Absence::Gone => {}
+            Absence::Unreached { launch, table } => {
+                // With no rank to hold, and no script that may launch more, no Enter is due.
+                if let Some(hold) = &self.duties.hold
+                    && world.is_none()
+                    && launch == root
+                {
+                    hold.release();
+                }
+                self.settle(&world.unwrap_or_default(), table);
+            }
             Absence::Fatal { launch, reason } if launches(root).iter().any(|&it| it != launch) => {
                 end_family(launch);
                 notice(&reason);
+                self.has_ended_a_launch = true;
             }
             Absence::Fatal { reason, .. } => {
                 self.launcher.end_job();
@@ -179,13 +196,9 @@ impl Supervisor {
             None => {}
         }
         let is_first = !std::mem::replace(&mut self.has_settled, true);
-        match (&self.duties.hold, world.ranks().is_empty()) {
-            (Some(hold), true) if !self.has_listed => hold.release(),
-            (Some(hold), false) if is_first || !hold.is_released() => {
-                output::tell(&hold::listing(world.ranks().iter()));
-                self.has_listed = true;
-            }
-            _ => {}
+        let is_due = self.user_holds() || is_first && self.duties.hold.is_some();
+        if is_due && !world.ranks().is_empty() {
+            output::tell(&hold::listing(world.ranks().iter()));
         }
         if let Some(watch) = &self.duties.watch {
             watch.follow(table.unwrap_or_default());

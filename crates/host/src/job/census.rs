@@ -297,7 +297,7 @@ fn contains_mpi(process: Proc) -> bool {
     crate::live::address_space(process).is_ok_and(|space| space.has_mpi())
 }
 
-fn uses_mpi(process: Proc) -> bool {
+pub fn uses_mpi(process: Proc) -> bool {
     let is_mpi = |line: &MapsLine| owner::is_mpi_library(&binary::file_name(&line.mapping.path));
     process.maps().unwrap_or_default().iter().any(is_mpi)
 }

@@ -13,7 +13,7 @@ use crate::live::LiveRank;
 use crate::proc::Proc;
 use crate::{Core, Error};
 use census::Census;
-pub(crate) use census::age;
+pub(crate) use census::{age, uses_mpi};
 pub use mpir::mpir_table;
 
 /// One `MPI_COMM_WORLD`. A spawned world is a job of its own.

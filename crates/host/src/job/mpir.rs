@@ -19,6 +19,9 @@ const MAX_STARTERS: usize = 16;
 ///
 /// The list is empty if the launcher keeps no table, has yet to fill it, or may not be read.
 pub fn mpir_table(pid: u32) -> Vec<Process> {
+    if crate::remote::may_list_another_launch(pid) {
+        return Vec::new();
+    }
     let space = crate::live::address_space(Proc(pid)).ok();
     space
         .and_then(|space| read_table(&space))

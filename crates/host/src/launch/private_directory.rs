@@ -69,8 +69,9 @@ fn claim(candidate: &Path) -> io::Result<PathBuf> {
     for part in Vec::from_iter(directory.ancestors()).into_iter().rev() {
         let metadata = part.metadata()?;
         let sticky_parent = part != directory && metadata.mode() & libc::S_ISVTX != 0;
-        let by_group = metadata.mode() & 0o020 != 0 && !is_own_group(metadata.gid());
-        let writable_by_others = (by_group || metadata.mode() & 0o002 != 0) && !sticky_parent;
+        // Looking a group up may ask a server.
+        let by_group = || metadata.mode() & 0o020 != 0 && !is_own_group(metadata.gid());
+        let writable_by_others = !sticky_parent && (metadata.mode() & 0o002 != 0 || by_group());
         if writable_by_others || !trusted.contains(&metadata.uid()) {
             let objection = format!("another user can change {}", part.display());
             return Err(io::Error::other(objection));

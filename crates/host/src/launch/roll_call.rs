@@ -1,6 +1,6 @@
 //! The starter's end of the roll call: it gives orders, and learns where the ranks are.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, PermissionsExt};
@@ -31,6 +31,8 @@ pub struct RollCall {
     answers: usize,
     /// The worlds that have begun to answer and have not been taken, oldest first.
     worlds: Vec<World>,
+    /// The launches whose tasks are each a world, as srun's are without a fitting PMI.
+    farms: HashSet<String>,
     abort: Option<Abort>,
 }
 
@@ -65,6 +67,7 @@ impl RollCall {
             consumed: HashMap::new(),
             answers: 0,
             worlds: Vec::new(),
+            farms: HashSet::new(),
             abort: None,
         };
         if orders != Orders::default() {
@@ -139,6 +142,7 @@ impl RollCall {
         match event {
             Event::Entered { size, daemon } => {
                 let daemon = daemon.map(|daemon| process(daemon.pid, daemon.program));
+                let size = size.filter(|_| !self.farms.contains(&job));
                 let world = self.world(job, |_| true);
                 world.enter((host.to_owned(), pid), size, daemon);
             }
@@ -147,8 +151,11 @@ impl RollCall {
                 size,
                 program,
             } => {
-                let world = self.world(job, |world| world.has_room_for(rank, size));
+                let world = self.world(job.clone(), |world| world.has_room_for(rank, size));
                 world.admit(rank, size, process(pid, program));
+                if world.expected() > size as usize {
+                    self.farms.insert(job);
+                }
             }
             Event::Aborting { rank, code } => {
                 self.abort.get_or_insert(Abort { rank, code });
@@ -255,6 +262,18 @@ mod tests {
             ]
         );
         assert!(roll_call.take(0).is_whole());
+    }
+
+    #[test]
+    fn tasks_that_are_each_a_world_await_nobody() {
+        let parent = tempfile::tempdir().unwrap();
+        let mut roll_call = RollCall::open(parent.path(), Orders::default()).unwrap();
+        append(&mut roll_call, "n1", "7 a entered 64  \0");
+        assert!(roll_call.worlds()[0].awaits_others());
+        append(&mut roll_call, "n1", "7 a ready 0 1 /task\0");
+        assert!(roll_call.take(0).is_whole());
+        append(&mut roll_call, "n1", "8 a entered 64  \0");
+        assert_eq!(roll_call.worlds()[0].expected(), 0);
     }
 
     #[test]

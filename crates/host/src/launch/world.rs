@@ -83,6 +83,11 @@ impl World {
         self.is_entering(process) || self.ranks.get(&rank).map(key) == Some(key(process))
     }
 
+    /// How many ranks the launcher has told it to expect, or 0.
+    pub fn expected(&self) -> usize {
+        self.expected
+    }
+
     /// Whether those inside `MPI_Init` wait for ranks that have not called it.
     pub fn awaits_others(&self) -> bool {
         (1..self.expected).contains(&self.entering())

@@ -7,6 +7,7 @@ use mpiscope_inspect::claim::{Environment, hydra_id};
 
 use super::command_line::HOST_LISTS;
 use super::{CommandLine, Hosts, find_program};
+use crate::job::uses_mpi;
 use crate::launch::family;
 use crate::proc::Proc;
 use crate::{Error, Job};
@@ -69,17 +70,39 @@ pub fn outermost_launchers(pid: u32) -> Vec<u32> {
     launchers
 }
 
+/// Whether this is an `mpiscope run` whose script runs a launcher. Its table is of the launch that
+/// started last, which may be another that has ended.
+pub fn may_list_another_launch(pid: u32) -> bool {
+    let is_child = |launcher| Proc(launcher).stat().is_some_and(|it| it.parent.0 == pid);
+    LauncherKind::of(Proc(pid)) == Some(LauncherKind::Starter)
+        && !outermost_launchers(pid).into_iter().all(is_child)
+}
+
 /// A pid for each job that `pid` has started and that still runs. A script may have none or several.
 pub fn launches(pid: u32) -> Vec<u32> {
     let launchers = outermost_launchers(pid);
     if !launchers.is_empty() {
-        return launchers;
+        return [singletons_beside(&launchers, pid), launchers].concat();
     }
     match Job::of_pid(pid) {
         Err(Error::NotMpi { .. } | Error::NoProcess(_)) => Vec::new(),
         Err(Error::SeveralJobs(jobs)) => jobs.iter().filter_map(Job::pid).collect(),
         found => vec![found.ok().and_then(|job| job.pid()).unwrap_or(pid)],
     }
+}
+
+/// The MPI processes under `pid` that neither descend from these launchers nor started one.
+fn singletons_beside(launchers: &[u32], pid: u32) -> Vec<u32> {
+    let (mut singletons, mut taken) = (Vec::new(), HashSet::new());
+    for (process, stat) in family(|process, _| process.0 == pid) {
+        if taken.contains(&stat.parent) || launchers.contains(&process.0) {
+            taken.insert(process);
+        } else if uses_mpi(process) && outermost_launchers(process.0).is_empty() {
+            taken.insert(process);
+            singletons.push(process.0);
+        }
+    }
+    singletons
 }
 
 /// The pids of this user's launchers here, without those that another one started.

@@ -3,6 +3,7 @@
 //! Each launcher has its own ways to pass variables on or keep them back. The user's choices stand,
 //! and ours are added to them. A program's own arguments are never touched.
 
+mod env;
 mod hydra;
 mod orte;
 mod srun;
@@ -30,6 +31,8 @@ const WRAPPERS: &str = "env time timeout nice nohup stdbuf setsid taskset numact
 pub struct Launch {
     words: Vec<OsString>,
     environment: BTreeMap<OsString, OsString>,
+    /// Where programs are looked for, once any `env` has had its say.
+    search_path: OsString,
     /// What must lead these variables' values, wherever the user sets them.
     leads: Vec<(&'static str, OsString)>,
     launcher: Option<(LauncherKind, PathBuf)>,
@@ -42,7 +45,9 @@ impl Launch {
     }
 
     fn with_environment(words: Vec<OsString>, environment: BTreeMap<OsString, OsString>) -> Self {
+        let search_path = environment.get(OsStr::new("PATH"));
         let mut launch = Self {
+            search_path: search_path.cloned().unwrap_or_default(),
             words,
             environment,
             leads: Vec::new(),
@@ -61,29 +66,24 @@ impl Launch {
         launch
     }
 
-    /// Finds the first program that is no wrapper. What `env` would set on the way, and we add to,
-    /// is moved into the environment.
+    /// Finds the first program that is no wrapper.
     fn pass_wrappers(&mut self) -> Option<(usize, PathBuf)> {
-        let mut index = 0;
+        let (mut index, mut is_in_env) = (0, false);
         loop {
-            let word = self.words.get(index)?.clone();
-            let mut ours = [PRELOAD, SANITIZER_OPTIONS, LIST_VARIABLE]
-                .into_iter()
-                .chain(SLURM_LISTS);
-            let setting = ours.find_map(|name| Some((name, value_for(name, word.as_bytes())?)));
-            if let Some((name, value)) = setting.filter(|_| index > 0) {
-                self.set(name, OsStr::from_bytes(value));
-                self.words.remove(index);
+            if is_in_env && self.stand_in_for_env(index) {
                 continue;
             }
+            let word = self.words.get(index)?.clone();
             let is_wrapper = WRAPPERS
                 .split(' ')
                 .any(|name| Path::new(&word).ends_with(name));
             match self.find(&word) {
                 Some(path) if !is_wrapper => return Some((index, path)),
+                Some(_) => is_in_env = Path::new(&word).ends_with("env"),
                 None if index == 0 => return None,
-                _ => index += 1,
+                None => {}
             }
+            index += 1;
         }
     }
 
@@ -98,8 +98,7 @@ impl Launch {
     }
 
     fn find(&self, word: &OsStr) -> Option<PathBuf> {
-        let search_path = self.get("PATH").unwrap_or_default();
-        find_program(word, search_path, Path::new(""))?
+        find_program(word, &self.search_path, Path::new(""))?
             .canonicalize()
             .ok()
     }
@@ -173,7 +172,8 @@ impl Launch {
             _ => {}
         }
         let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).envs(self.environment);
+        command.args(&self.words[1..]);
+        command.env_clear().envs(self.environment);
         command
     }
 
@@ -281,6 +281,8 @@ mod tests {
                 "srun --export=ALL,LD_PRELOAD=b app",
                 "--export=ALL,LD_PRELOAD=/us:b app",
             ),
+            ("env PATH=/none orterun app", "PATH=/none orterun app"),
+            ("env -u LD_PRELOAD -u A srun app", "-u A srun app"),
             ("script orterun 4", "orterun 4"),
             ("orterun app : app", &format!("{ours} app : {ours} app")),
             (

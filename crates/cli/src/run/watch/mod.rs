@@ -7,9 +7,8 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -36,7 +35,8 @@ pub struct Watcher {
     /// Until it begins.
     watch: Option<Watch>,
     worlds: Sender<Vec<Process>>,
-    has_ended_a_launch: Arc<AtomicBool>,
+    /// Locked while it ends one.
+    has_ended_a_launch: Arc<Mutex<bool>>,
     /// It ends once it has reported a lasting deadlock of the only launch.
     thread: Option<JoinHandle<()>>,
 }
@@ -48,7 +48,7 @@ struct Watch {
     /// Where a snapshot goes if the working directory will not take it.
     spare_directory: PathBuf,
     worlds: Receiver<Vec<Process>>,
-    has_ended_a_launch: Arc<AtomicBool>,
+    has_ended_a_launch: Arc<Mutex<bool>>,
 }
 
 impl Watcher {
@@ -89,9 +89,9 @@ impl Watcher {
         ended.is_some_and(|thread| thread.join().is_ok())
     }
 
-    /// Whether it has ended one launch of several.
+    /// Whether it has ended one launch of several. This waits until nothing is left of that.
     pub fn has_ended_a_launch(&self) -> bool {
-        self.has_ended_a_launch.load(SeqCst)
+        self.has_ended_a_launch.lock().is_ok_and(|ended| *ended)
     }
 }
 
@@ -118,9 +118,8 @@ impl Watch {
                 self.survey(root, &mut subjects);
                 surveyed = Instant::now();
             }
-            let is_alone = subjects.len() == 1;
             for subject in subjects.iter_mut().filter(|subject| subject.is_due()) {
-                if self.condemns_all(root, subject, is_alone) {
+                if self.condemns_all(root, subject) {
                     return;
                 }
             }
@@ -139,9 +138,9 @@ impl Watch {
     }
 
     /// Looks at a launch and does what that calls for, short of ending the whole job.
-    fn condemns_all(&self, root: u32, subject: &mut Subject, is_alone: bool) -> bool {
+    fn condemns_all(&self, root: u32, subject: &mut Subject) -> bool {
         let limit = duration(self.limit);
-        match subject.examine(&self.lookout, is_alone) {
+        match subject.examine(&self.lookout, subject.pid == root) {
             (Action::Wait, _) => {}
             (_, Err(error)) => notice(&format!("cannot watch the job: {error}")),
             (Action::Report, Ok(look)) => self.report(
@@ -155,8 +154,10 @@ impl Watch {
                     subject.pid
                 );
                 self.report(&news, &look);
-                self.has_ended_a_launch.store(true, SeqCst);
-                end_family(subject.pid);
+                if let Ok(mut ended) = self.has_ended_a_launch.lock() {
+                    end_family(subject.pid);
+                    *ended = true;
+                }
             }
             (Action::End, Ok(look)) => {
                 let news = format!("the job has been deadlocked for {limit}, and will be ended.");

@@ -72,9 +72,9 @@ impl Subject {
     }
 
     /// Looks at it, and says what that calls for.
-    pub fn examine(&mut self, lookout: &Lookout, is_alone: bool) -> (Action, Result<Look>) {
+    pub fn examine(&mut self, lookout: &Lookout, is_root: bool) -> (Action, Result<Look>) {
         // Our own table spares the launcher a query, but holds only the latest world.
-        let pid = match is_alone && self.worlds == 1 {
+        let pid = match is_root && self.worlds == 1 {
             true => std::process::id(),
             false => self.pid,
         };
