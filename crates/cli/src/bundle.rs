@@ -1,6 +1,7 @@
 //! The files that come with the command, and where its libraries lie on disk.
 
 use std::borrow::Cow;
+use std::env::consts::ARCH;
 use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
@@ -40,6 +41,10 @@ pub fn library(name: &str) -> Result<Cow<'static, [u8]>> {
 /// The path of the preload library, with the plugins beside it. They are unpacked into `private`
 /// unless they are installed with the command.
 pub fn preload_library(private: &Path) -> Result<PathBuf> {
+    if !cfg!(target_arch = "x86_64") {
+        let help = "help: launch the job directly; `mpiscope queues` reads Open MPI without it";
+        return Err(format!("`mpiscope run` needs x86-64, not {ARCH}\n{help}").into());
+    }
     if EMBEDDED_LIBRARIES.is_empty() {
         return beside_executable(PRELOAD_LIBRARY);
     }

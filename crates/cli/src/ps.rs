@@ -54,11 +54,15 @@ impl Args {
 
     /// The jobs that have their launcher here, and ranks on other machines.
     fn launched_elsewhere(&self) -> Vec<Snapshot> {
-        let visit = |launcher| match self.job.nodes.find(Some(launcher)) {
-            Ok(source @ Source::Cluster(_)) => listed(source)
-                .inspect_err(|error| warn(&format!("the job of process {launcher}: {error}")))
-                .ok(),
-            _ => None,
+        let visit = |launcher| {
+            let listing = match self.job.nodes.find(Some(launcher)) {
+                Ok(source @ Source::Cluster(_)) => listed(source),
+                // The host's own errors say that it has no job, or only jobs that are here.
+                Err(error) if !error.is::<mpiscope_host::Error>() => Err(error),
+                _ => return None,
+            };
+            let tell = |error: &_| warn(&format!("the job of process {launcher}: {error}"));
+            listing.inspect_err(tell).ok()
         };
         own_launchers().into_iter().filter_map(visit).collect()
     }

@@ -41,12 +41,17 @@ impl Args {
         if let Some(failure) = snapshot.failure() {
             return Err(failure.into());
         }
+        let (all, mut receipt) = (RankSet::all(), Text::default());
         if piped {
             output::print(|output| snapshot.write(output))?;
         } else {
             save(&snapshot, &self.output)?;
-            output::tell(&receipt(&snapshot, &self.output));
+            let seen = count(snapshot.looks(&all).count() as u64, "rank");
+            receipt.line(format!("Saved {seen} in {}.", self.output.display()));
         }
+        // The job may be ended next, so this is the last chance to mend what is missing.
+        receipt.notes(&[snapshot.unseen(&all), snapshot.without_queues(&all)].concat());
+        output::tell(&receipt);
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -68,13 +73,4 @@ pub fn save(snapshot: &Snapshot, path: &Path) -> Result<()> {
     };
     let help = "help: choose a place that you can write, and that has room";
     write().map_err(|error| format!("cannot write {}: {error}\n{help}", path.display()).into())
-}
-
-fn receipt(snapshot: &Snapshot, path: &Path) -> Text {
-    let all = RankSet::all();
-    let seen = count(snapshot.looks(&all).count() as u64, "rank");
-    let mut text = Text::default();
-    text.line(format!("Saved {seen} in {}.", path.display()));
-    text.notes(&snapshot.unseen(&all));
-    text
 }

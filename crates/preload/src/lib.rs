@@ -4,6 +4,9 @@
 //! inherit it too. Each row of `wrappers` becomes two exported `trampoline`s, `MPI_X` and `PMPI_X`.
 //! They lead through `call` to one of the `handlers`, which updates the `recorder`'s table.
 
+// Elsewhere the library is empty, so that the command and the plugins still build.
+#![cfg(target_arch = "x86_64")]
+
 mod abi;
 mod call;
 mod function;

@@ -5,9 +5,6 @@
 
 use std::ffi::c_int;
 
-#[cfg(not(all(target_arch = "x86_64", target_os = "linux")))]
-compile_error!("the preload library supports only x86-64 Linux");
-
 /// One argument. Above a narrower value, its bits are arbitrary.
 pub type Word = u64;
 

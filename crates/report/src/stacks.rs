@@ -116,7 +116,9 @@ impl<'a> Stacks<'a> {
         let mut text = Text::from(Tree::of(&self.stacks).table());
         text.gap();
         if !self.stopped.is_empty() {
-            text.line(Style::Doubt.of(self.stopped.label()) + ": stopped by a signal");
+            text.line(
+                Style::Doubt.of(self.stopped.label()) + ": stopped by a signal or a debugger",
+            );
         }
         if self.hidden_helper_threads > 0 {
             let threads = count(self.hidden_helper_threads, "helper thread");

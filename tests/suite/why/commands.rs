@@ -114,6 +114,7 @@ fn unreadable_queues_still_give_calls_and_lines(mpi: Mpi) {
     for text in [
         ask(&playing, "why").success(),
         ask(&playing, "queues").error(),
+        ask(&playing, "snapshot --patience 0s -o saved").stderr,
     ] {
         assert!(text.contains("mpiscope run"), "{text}");
     }

@@ -86,6 +86,19 @@ fn the_headline_of_a_running_job_names_a_rank_that_is_gone() {
 }
 
 #[test]
+fn a_stack_that_cannot_be_begun_gives_its_reason() {
+    let stackless = |rank: &mut Simulated| {
+        let truncated = Some("another processor".to_owned());
+        rank.look.threads[0].stack = Stack {
+            truncated,
+            ..Stack::default()
+        };
+    };
+    let text = why([0, 1].map(|rank| edited(receiver(rank), stackless).watched(50)));
+    assert!(text.starts_with("Unknown") && text.contains("ranks 0-1: another processor"));
+}
+
+#[test]
 fn a_message_has_an_unknown_tag_and_never_any() {
     let untagged = |message: &mut Operation| message.tag = None;
     let holder = receiver(0).with(OperationKind::Message, Some(0), 1, untagged);

@@ -73,7 +73,8 @@ pub fn thread_state_from_proc(id: u32, line: &str) -> ThreadState {
     let words: Vec<_> = line.split_whitespace().filter_map(hex).collect();
     let registers = match words[..] {
         _ if !IS_NATIVE => Err(format!(
-            "mpiscope unwinds only x86-64 stacks, and this machine is {}",
+            "mpiscope unwinds only x86-64 stacks, and this machine is {}\n\
+             help: `mpiscope queues` and `mpiscope handles` need no stacks",
             std::env::consts::ARCH
         )),
         [.., stack, counter] => {

@@ -157,9 +157,7 @@ impl<'a> Standing<'a> {
             (Some(Phase::FinalizeCallbacks), Some(Call::Finalize)) if in_callback => State::Outside,
             (_, Some(Call::Init)) => State::Starting,
             (_, Some(Call::Poll)) => State::Polling,
-            (_, None) if !is_unwound(latest) => {
-                State::Unsure(Doubt::Unreadable("its stack could not be read"))
-            }
+            (_, None) if !is_unwound(latest) => State::Unsure(Doubt::Unreadable(no_stack(latest))),
             (_, None | Some(Call::Local)) => State::Outside,
             _ => return None,
         })
@@ -320,6 +318,14 @@ fn is_unwound(look: &Look) -> bool {
         let whole = main.stack.truncated.is_none() && !main.stack.frames.is_empty();
         whole || main.stack.call.is_some() || site(main).is_some()
     })
+}
+
+/// Why the main thread's stack shows too little.
+fn no_stack(look: &Look) -> &str {
+    let main = look.threads.first().map(|main| &main.stack);
+    let never_begun = main.filter(|stack| stack.frames.is_empty());
+    (never_begun.and_then(|stack| stack.truncated.as_deref()))
+        .unwrap_or("its stack could not be read")
 }
 
 fn has_finished_operation(state: &MpiState) -> bool {

@@ -6,7 +6,7 @@ mod text;
 use mpiscope_inspect::model::{Communicator, MpiState, Operation, Queue, WorldRank};
 
 use crate::processes::Missing;
-use crate::{RankSet, Snapshot, alike};
+use crate::{RankSet, Snapshot};
 
 /// The queues of some ranks. It serializes as the JSON form.
 pub struct Queues<'a> {
@@ -20,11 +20,11 @@ impl<'a> Queues<'a> {
     /// The queues of the `shown` ranks: the program's own, or with `internals` also the library's
     /// traffic and communicators, and persistent requests that are not started.
     pub fn of(snapshot: &'a Snapshot, shown: &RankSet, internals: bool) -> Self {
-        let unreadable = (snapshot.looks(shown))
-            .filter_map(|(rank, look)| Some((rank, look.mpi.as_ref().err()?.as_str())));
         Self {
             states: snapshot.states(shown).collect(),
-            missing: Missing::list(alike(unreadable).into_iter().chain(snapshot.unseen(shown))),
+            missing: Missing::list(
+                [snapshot.without_queues(shown), snapshot.unseen(shown)].concat(),
+            ),
             job_size: snapshot.job().size,
             internals,
         }

@@ -165,6 +165,12 @@ impl Snapshot {
         looks.filter_map(|(rank, look)| Some((rank, look.mpi.as_ref().ok()?)))
     }
 
+    /// Why the MPI state of some of the `shown` ranks could not be read, though they were seen.
+    pub fn without_queues(&self, shown: &RankSet) -> Vec<(RankSet, &str)> {
+        let looks = self.looks(shown);
+        alike(looks.filter_map(|(rank, look)| Some((rank, look.mpi.as_ref().err()?.as_str()))))
+    }
+
     /// Why there is no answer at all, if no rank was seen.
     pub fn failure(&self) -> Option<String> {
         let all = RankSet::all();
