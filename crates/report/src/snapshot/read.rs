@@ -13,7 +13,7 @@ use crate::text::bytes;
 /// Room for the first line, which holds only the version.
 const LONGEST_FIRST_LINE: u64 = 64;
 
-/// Room for a rank with two million requests, in both looks.
+/// Room for a rank with a million requests, in both looks and among its handles.
 const LONGEST_LINE: u64 = 1 << 30;
 
 /// Room for several million ranks.
