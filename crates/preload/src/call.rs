@@ -65,10 +65,16 @@ impl Call {
     /// Begins an update of the recorder.
     #[inline(always)]
     pub fn update(self) -> Update {
+        self.access().marked()
+    }
+
+    /// As [`recorder::access`].
+    #[inline(always)]
+    pub fn access(self) -> Update {
         if self.plain {
             Update::begin(false)
         } else {
-            recorder::update()
+            recorder::access()
         }
     }
 
@@ -76,13 +82,19 @@ impl Call {
     #[inline(always)]
     pub fn word(self, index: usize) -> Word {
         // SAFETY: the trampoline's frame outlives the call.
-        unsafe { trampoline::argument(self.frame, index) }
+        unsafe { trampoline::argument(self.frame, index).read() }
     }
 
     /// The `int` argument at `index`.
     #[inline(always)]
     pub fn int(self, index: usize) -> c_int {
-        self.word(index) as c_int
+        // Otherwise neighbours are fetched as one vector, which waits for both pushes to retire.
+        // SAFETY: as for `word`.
+        unsafe {
+            trampoline::argument(self.frame, index)
+                .cast::<c_int>()
+                .read_volatile()
+        }
     }
 
     /// The count at `index`. MPI rejects a negative one, so its value here does not matter.

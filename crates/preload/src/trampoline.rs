@@ -57,15 +57,15 @@ macro_rules! trampoline {
 }
 pub(crate) use trampoline;
 
-/// The argument at `index`.
+/// Where the argument at `index` is.
 ///
 /// # Safety
 /// `frame` is a trampoline's, and `index` is below [`MAX_ARGUMENTS`].
 #[inline(always)]
-pub unsafe fn argument(frame: *const Frame, index: usize) -> Word {
+pub unsafe fn argument(frame: *const Frame, index: usize) -> *const Word {
     let slot = if index < 6 { index } else { index + 2 };
     // SAFETY: further arguments follow the return address; past them lie the callers' frames.
-    unsafe { frame.cast::<Word>().add(slot).read() }
+    unsafe { frame.cast::<Word>().add(slot) }
 }
 
 /// Calls the C function at `address`.

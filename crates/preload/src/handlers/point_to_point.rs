@@ -91,7 +91,7 @@ pub fn forward_with_status<const N: usize>(call: Call, room: &mut StatusRoom) ->
     (call.forward_with(arguments), Envelope(arguments[N - 1]))
 }
 
-/// Begins an update that knows the call's communicator and datatype. `None` if they are invalid.
+/// Begins an unmarked update that knows the call's communicator and datatype. `None` if they are invalid.
 #[inline(always)]
 fn prepare(call: Call, at: Positions) -> Option<(Update, ScopeRef, Datatype)> {
     // `or_else` is not inlined here, which costs a quarter of the recorder's instructions.
@@ -104,7 +104,7 @@ fn prepare(call: Call, at: Positions) -> Option<(Update, ScopeRef, Datatype)> {
 
 #[inline(always)]
 fn known(call: Call, at: Positions) -> Option<(Update, ScopeRef, Datatype)> {
-    let mut recorder = call.update();
+    let mut recorder = call.access();
     let datatype = recorder.datatype(call.word(at.buffer + 2))?;
     let scope = recorder.communicator(call.word(at.communicator))?;
     Some((recorder, scope, datatype))
@@ -242,7 +242,8 @@ fn with_request(call: Call, kind: Kind, flags: u64) -> c_int {
         return result;
     }
     match prepare(call, PLAIN) {
-        Some((mut recorder, scope, datatype)) => {
+        Some((recorder, scope, datatype)) => {
+            let mut recorder = recorder.marked();
             let transfer = transfer(call, kind, PLAIN, scope, datatype);
             recorder.add_request(call, 6, flags, Some(scope)).transfer = transfer;
             if flags == 0 {
@@ -262,6 +263,7 @@ fn begin_exchange(
 ) -> Option<(Update, ScopeRef, [Transfer; 2])> {
     let incoming = prepare(call, from)?.2;
     let (recorder, scope, outgoing) = prepare(call, to)?;
+    let recorder = recorder.marked();
     let send = transfer(call, Kind::Send, to, scope, outgoing);
     Recorder::count_send(call, &send, scope);
     Some((

@@ -89,25 +89,42 @@ pub fn set_concurrent(concurrent: bool) {
 /// Exclusive access to the recorder, during which readers distrust it. Never call MPI with one.
 pub struct Update {
     locked: bool,
+    /// Whether readers are warned off. They need not be while only caches change.
+    marked: bool,
 }
 
 /// Begins an update.
 #[inline(always)]
 pub fn update() -> Update {
+    access().marked()
+}
+
+/// Begins an update that may change only what readers do not see, until it is [`Update::marked`].
+#[inline(always)]
+pub fn access() -> Update {
     Update::begin(CONCURRENT.load(Ordering::Relaxed))
 }
 
 impl Update {
-    /// Begins one. It must be `locked` if threads may communicate at the same time.
+    /// Begins one, unmarked. It must be `locked` if threads may communicate at the same time.
     #[inline(always)]
     pub fn begin(locked: bool) -> Self {
         if locked {
             // SAFETY: the mutex is initialised, and updates do not nest.
             unsafe { libc::pthread_mutex_lock(LOCK.get()) };
         }
-        let mut update = Self { locked };
-        publish(&mut update.record.updating, 1);
-        update
+        Self {
+            locked,
+            marked: false,
+        }
+    }
+
+    /// Tells readers that the table is changing.
+    #[inline(always)]
+    pub fn marked(mut self) -> Self {
+        publish(&mut self.record.updating, 1);
+        self.marked = true;
+        self
     }
 }
 
@@ -121,7 +138,9 @@ pub fn horizon() -> u64 {
 impl Drop for Update {
     #[inline(always)]
     fn drop(&mut self) {
-        publish(&mut self.record.updating, 0);
+        if self.marked {
+            publish(&mut self.record.updating, 0);
+        }
         if self.locked {
             // SAFETY: this thread locked it.
             unsafe { libc::pthread_mutex_unlock(LOCK.get()) };
