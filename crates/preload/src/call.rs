@@ -181,6 +181,21 @@ fn missing(entry: &Entry) -> ! {
     unsafe { libc::_exit(127) }
 }
 
+/// Runs `forward`, and also `failed` if an error handler throws a C++ exception out of it.
+#[inline(always)]
+pub fn noting_throw<T>(forward: impl FnOnce() -> T, failed: impl FnMut()) -> T {
+    struct Guard<F: FnMut()>(F);
+    impl<F: FnMut()> Drop for Guard<F> {
+        fn drop(&mut self) {
+            self.0();
+        }
+    }
+    let guard = Guard(failed);
+    let result = forward();
+    std::mem::forget(guard);
+    result
+}
+
 /// Marks the thread as outside MPI again, even if an error handler throws.
 struct Inside(Call);
 

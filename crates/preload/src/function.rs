@@ -57,22 +57,24 @@ impl Entry {
 ///
 /// A row is `Name, Name_c => handler [roles of the parameters] properties;`. The large-count name
 /// is optional, and so are the roles where the handler knows them. After `@fortran`, a row is
-/// `Name: its exported symbols => handler;`.
+/// `Name: its exported symbols => handler [roles];`.
 macro_rules! wrappers {
-    (@fortran $($name:ident: $($symbol:ident),+ => $handler:path;)*) => {$(
+    (@fortran $($name:ident: $($symbol:ident),+ => $handler:path [$($role:expr),*];)*) => {$(
         const _: () = {
-            static SIGNATURE: $crate::signature::Signature =
-                $crate::signature::Signature::new(&[]).via_fortran();
+            wrappers!(@signature [$($role),*] via_fortran);
             $(wrappers!(@export "", $symbol, $name, false, $handler);)+
         };
     )*};
+    (@signature [$($role:expr),*] $($property:ident)*) => {
+        #[allow(unused_imports)]
+        use {$crate::signature::{Role::*, Origin::*}, mpiscope_inspect::recorder::table::ObjectKind as Object};
+        static SIGNATURE: $crate::signature::Signature =
+            $crate::signature::Signature::new(&[$($role),*]) $(.$property())*;
+    };
     ($($name:ident $(, $large:ident)? => $handler:path
         $([$($role:expr),*] $($property:ident)*)?;)*) => {$(
         const _: () = {
-            #[allow(unused_imports)]
-            use {$crate::signature::{Role::*, Origin::*}, mpiscope_inspect::recorder::table::ObjectKind as Object};
-            static SIGNATURE: $crate::signature::Signature =
-                $crate::signature::Signature::new(&[$($($role),*)?]) $($(.$property())*)?;
+            wrappers!(@signature [$($($role),*)?] $($($property)*)?);
             wrappers!(@export "MPI_", $name, $name, false, $handler);
             wrappers!(@export "PMPI_", $name, $name, false, $handler);
             $(

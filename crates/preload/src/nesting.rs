@@ -9,7 +9,7 @@ use crate::call::Call;
 use crate::function::Entry;
 use crate::modules::{Module, Owner};
 use crate::recorder::publish;
-use crate::trampoline::{Frame, Word};
+use crate::trampoline::{self, Frame, Word};
 use crate::{abi, profile};
 
 /// Records the call if it is the program's, and else passes it on.
@@ -41,20 +41,26 @@ fn is_from_program(call: Call, return_address: Word) -> bool {
     if abi::detect().is_none() || (outer.signature.via_fortran && outer.name == call.entry.name) {
         return false;
     }
-    let caller = thread
-        .nested_callers
-        .entry(return_address)
-        .or_insert_with(|| {
-            Module::containing(return_address).map_or(Owner::Other, |module| module.owner())
-        });
+    let caller = thread.nested_callers.entry(return_address);
     // Tools and MPI use the `PMPI_` names, except in some implementations of I/O.
     let by_own_name = call.entry.next.name.to_bytes().starts_with(b"MPI_");
-    let mut outer_name = outer.next.name.to_bytes().windows(9);
-    match caller {
+    match caller.or_insert_with(|| caller_at(return_address)) {
         Owner::Binding => true,
-        // A callback that ends with a call may leave MPI's own return address.
-        Owner::Mpi => by_own_name && !outer_name.any(|part| part == b"MPI_File_"),
+        Owner::Mpi => false,
         Owner::CLibrary | Owner::Other => by_own_name,
+    }
+}
+
+/// Whose code made the call that returns to this address.
+fn caller_at(return_address: Word) -> Owner {
+    let Some(module) = Module::containing(return_address) else {
+        return Owner::Other;
+    };
+    // A callback that ends with a call leaves MPI's return address, after a call through a pointer.
+    let before = module.bytes_from(return_address - 6);
+    match module.owner() {
+        Owner::Mpi if !before.is_some_and(trampoline::is_call_by_name) => Owner::Other,
+        owner => owner,
     }
 }
 

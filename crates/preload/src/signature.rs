@@ -15,8 +15,10 @@ pub enum Role {
     File,
     /// A collective's root.
     Root,
-    /// The rank whose window is accessed.
+    /// The rank whose window is written to.
     Target,
+    /// The rank whose window is read, locked or flushed.
+    Peer,
     /// The buffer that the next count and datatype describe.
     Buffer,
     /// A buffer whose count and datatype apply instead if `Buffer` is `MPI_IN_PLACE`.
@@ -92,8 +94,8 @@ pub struct Signature {
     pub scope: Option<(usize, ObjectKind)>,
     /// The [`Role::Root`].
     pub root: Option<usize>,
-    /// The [`Role::Target`].
-    pub target: Option<usize>,
+    /// The [`Role::Target`] or [`Role::Peer`].
+    pub target: Option<(usize, Role)>,
     /// The [`Role::Buffer`].
     pub buffer: Option<usize>,
     /// Its data, then the data of the [`Role::Spare`].
@@ -162,7 +164,7 @@ impl Signature {
                 Role::Win => this.scope = Some((at, ObjectKind::Window)),
                 Role::File => this.scope = Some((at, ObjectKind::File)),
                 Role::Root => this.root = Some(at),
-                Role::Target => this.target = Some(at),
+                Role::Target | Role::Peer => this.target = Some((at, roles[at])),
                 Role::Buffer => (this.buffer, payload) = (Some(at), 0),
                 Role::Spare => payload = 1,
                 Role::Count | Role::CountEach | Role::Counts | Role::OwnCount => {

@@ -95,6 +95,11 @@ pub unsafe fn call<const N: usize>(address: Word, arguments: [Word; N]) -> c_int
     }
 }
 
+/// Whether six bytes of code end with a direct call, or one through the global offset table.
+pub fn is_call_by_name(code: &[u8]) -> bool {
+    matches!(code, [_, 0xe8, ..] | [0xff, 0x15, ..])
+}
+
 // One word for each thread. `thread_local!` would call the loader on every access; a preloaded
 // library can use the static model instead, for which Rust has no syntax.
 std::arch::global_asm!(

@@ -49,6 +49,8 @@ pub fn clear_unbacked() {
         return;
     };
     *seen = loads;
+    // A module is listed before it is relocated. Any look-up waits for a load in progress to end.
+    library::variable(c"environ");
     let Some(ours) = Module::containing(clear_unbacked as *const () as Word) else {
         return;
     };
@@ -69,7 +71,7 @@ pub fn clear_unbacked() {
         None::<()>
     });
     unbacked.retain(|(_, name, _)| {
-        name.to_bytes().windows(4).any(|part| part == b"MPI_") && library::function(name).is_none()
+        name.to_bytes().windows(3).any(|part| part == b"MPI") && library::function(name).is_none()
     });
     for (slot, _, is_sealed) in unbacked {
         // SAFETY: the slot is an aligned word of a module that uses MPI, in a page of data.

@@ -25,6 +25,21 @@ static void tidy_things(void)
     MPI_Comm null, outer;
     MPI_Comm_split(WORLD, MPI_UNDEFINED, 0, &null);
 
+    /* MPICH serves this with sends, receives and datatypes of its own, from inside the wait. */
+    MPI_File shared;
+    MPI_Datatype every_other;
+    MPI_Request request;
+    int rank, words[8] = {0};
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Type_create_resized(MPI_INT, 0, 8, &every_other);
+    MPI_Type_commit(&every_other);
+    MPI_File_open(WORLD, "shared", MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &shared);
+    MPI_File_set_view(shared, 4 * rank, MPI_INT, every_other, "native", MPI_INFO_NULL);
+    MPI_File_iwrite_all(shared, words, 8, MPI_INT, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_File_close(&shared);
+    MPI_Type_free(&every_other);
+
     int key;
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_comm, &key, NULL);
     MPI_Comm_dup(WORLD, &freed_late[0]);

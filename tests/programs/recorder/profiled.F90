@@ -20,6 +20,17 @@ contains
     integer :: code, error
     call MPI_Ssend(code, 1, MPI_INTEGER, MPI_PROC_NULL, 0, MPI_COMM_WORLD, error)
   end subroutine
+
+  subroutine keep(incoming, kept, length, datatype)
+#if defined(F08)
+    use iso_c_binding, only: c_ptr
+    type(c_ptr), value :: incoming, kept
+#else
+    integer :: incoming(*), kept(*)
+#endif
+    integer :: length
+    HANDLE(MPI_Datatype) :: datatype
+  end subroutine
 end module
 
 program profiled
@@ -27,6 +38,7 @@ program profiled
   implicit none
   HANDLE(MPI_Request) :: requests(1)
   HANDLE(MPI_Comm) :: copy
+  HANDLE(MPI_Op) :: operator
   HANDLE(MPI_Errhandler) :: freed, kept
   integer :: rank, error, round, outgoing(25), incoming(25)
   outgoing = 0
@@ -38,6 +50,7 @@ program profiled
     call MPI_Send(outgoing, 25, MPI_INTEGER, 1 - rank, 0, copy, error) ! send
     call MPI_Waitall(1, requests, MPI_STATUSES_IGNORE, error) ! wait
   end do
+  call MPI_Op_create(keep, .true., operator, error)
   call MPI_Comm_create_errhandler(tell_nobody, freed, error)
   call MPI_Comm_create_errhandler(tell_nobody, kept, error)
   call MPI_Comm_set_errhandler(copy, freed, error)

@@ -75,6 +75,7 @@ int main(int argc, char **argv)
     MPI_Win_fence(0, window);
     if (rank == 1) MPI_Put(out, 25, MPI_INT, 2, 0, 25, MPI_INT, window); /* put */
     if (rank == 1) MPI_Fetch_and_op(out, in, MPI_INT, 2, 30, MPI_SUM, window); /* atomic */
+    MPI_Get(in + 1, 9, MPI_INT, rank ? MPI_PROC_NULL : 1, 0, 9, MPI_INT, window); /* get */
     MPI_Win_fence(0, window);
     MPI_Win_free(&window);
 
@@ -90,7 +91,7 @@ int main(int argc, char **argv)
     if (argc > 1 && strcmp(argv[1], "hang") == 0 && rank == 2) {
         fputs("hanging\n", stdout);
         fflush(stdout);
-        MPI_Recv(in, 1, MPI_INT, 0, 2, WORLD, MPI_STATUS_IGNORE); /* hung */
+        MPI_Ssend(out, 9, MPI_INT, 0, 2, WORLD); /* hung */
     }
     MPI_Finalize();
     return 0;

@@ -4,7 +4,7 @@
 
 use mpiscope_tests::{Mpi, on_mpis, product};
 
-use crate::why::scenes::{COLLECTIVES, EXCHANGES, HEALTHY, MESSAGES, MISTAKES, PEERS};
+use crate::why::scenes::{COLLECTIVES, EXCHANGES, HEALTHY, MESSAGES, MISTAKES, PEERS, named};
 use crate::why::stage::Stage;
 
 const SET_UPS: usize = 7;
@@ -79,3 +79,11 @@ fn both_halves_of_an_exchange_count(mpi: Mpi) {
     through_run(Stage::new(mpi)).check(EXCHANGES);
 }
 on_mpis!(both_halves_of_an_exchange_count: mpich_4_3_2);
+
+fn an_unfollowed_call_names_its_window_and_target(mpi: Mpi) {
+    let hang = named("held_lock");
+    let playing = through_run(Stage::new(mpi)).start(hang.program, hang.scene, hang.ranks);
+    let report = playing.judge(&hang).unwrap().to_string();
+    assert!(report.contains("on rank 0 of MPI_Win_"), "{report}");
+}
+on_mpis!(an_unfollowed_call_names_its_window_and_target: debian_mpich);

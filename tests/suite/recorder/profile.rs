@@ -69,6 +69,7 @@ fn counts_sizes_and_times_are_right(mpi: Mpi) {
             "persistent collective",
             json!(["MPI_Start", 6, 6 * 28, "0-2"]),
         ),
+        ("get", json!(["MPI_Get", 3, 36, "0-2"])),
         ("write", json!(["MPI_File_write_at_all", 3, 3 * 800, "0-2"])),
         ("threads", json!(["MPI_Send", 18_000, 72_000, "0-2"])),
     ] {
@@ -191,12 +192,16 @@ fn fortran_is_charged_to_its_own_line(mpi: Mpi) {
                     .iter()
                     .map(|leak| json!([leak["call"], leak["count"]]))
             ),
-            json!([["MPI_Comm_dup", 2], ["MPI_Comm_create_errhandler", 2]]),
+            json!([
+                ["MPI_Comm_dup", 2],
+                ["MPI_Op_create", 2],
+                ["MPI_Comm_create_errhandler", 2]
+            ]),
             "{binding}"
         );
     }
 }
-on_mpis!(fortran_is_charged_to_its_own_line: debian_mpich, debian_openmpi);
+on_mpis!(fortran_is_charged_to_its_own_line: debian_mpich, mpich_4_3_2, debian_openmpi);
 
 fn a_hung_job_shows_the_call_in_progress(mpi: Mpi) {
     let sandbox = Sandbox::new();
@@ -206,7 +211,9 @@ fn a_hung_job_shows_the_call_in_progress(mpi: Mpi) {
     wait_for(|| {
         let report = report(&sandbox, &[]);
         let has_lasted = |site: &&Value| {
-            site["in_progress"] == "2" && site["total_seconds"].as_f64() > Some(0.2)
+            site["in_progress"] == "2"
+                && site["bytes"] == 36
+                && site["total_seconds"].as_f64() > Some(0.2)
         };
         sites(&report, PROGRAM, "hung")
             .iter()

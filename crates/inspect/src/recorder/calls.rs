@@ -16,6 +16,15 @@ fn unfollowed(what: &str) -> Option<String> {
     Some(format!("the recorder cannot tell whom {what} waits for"))
 }
 
+/// What an unfollowed call acts on, to come after its name.
+fn subject(transfer: &Transfer, scopes: &mut Scopes) -> Option<String> {
+    let name = &scopes.get(transfer.scope)?.communicator.name;
+    Some(match transfer.peer {
+        ..0 => format!(" on {name}"),
+        peer => format!(" on rank {peer} of {name}"),
+    })
+}
+
 /// Whether the slot is part of the request in another.
 pub(super) fn is_sending_half(slot: &Slot<Request>) -> bool {
     slot.value.flags & Request::SENDING_HALF != 0
@@ -60,7 +69,12 @@ impl Reader<'_> {
             };
             match awaits {
                 Awaits::Nothing => {}
-                Awaits::Unmodelled => call.unmodelled = unfollowed(&call.function),
+                Awaits::Unmodelled => {
+                    let subjects = self.array::<Transfer>("a recorded call", awaited)?;
+                    let subject = subjects.first().and_then(|it| subject(it, scopes));
+                    call.unmodelled =
+                        unfollowed(&(call.function.clone() + &subject.unwrap_or_default()));
+                }
                 Awaits::Transfers | Awaits::UncountedSend => {
                     let transfers = self.array::<Transfer>("a recorded call", awaited)?;
                     if awaits == Awaits::UncountedSend {

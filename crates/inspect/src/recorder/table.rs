@@ -301,7 +301,7 @@ records! {
         Collective,
         /// A persistent collective. It is not followed, but each start contributes `count` bytes.
         PersistentCollective,
-        /// A partitioned send. It is not followed, but each start sends `count` bytes to `peer`.
+        /// A partitioned send. It is not followed, but each start sends [`Transfer::bytes`] to `peer`.
         PartitionedSend,
     }
 
@@ -379,7 +379,7 @@ records! {
         AnyRequest,
         /// A [`Collective`].
         Collective,
-        /// Something that the recorder does not follow.
+        /// Something that the recorder does not follow. A [`Transfer`] may give its scope and peer.
         Unmodelled,
         /// One [`Transfer`]: a send that its [`Channel`] will count only when the call returns.
         UncountedSend,

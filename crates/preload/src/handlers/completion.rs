@@ -6,7 +6,7 @@ use mpiscope_inspect::recorder::table::Awaits;
 
 use super::point_to_point::{StatusRoom, forward_with_status};
 use crate::abi::abi;
-use crate::call::{Call, SUCCESS, handlers};
+use crate::call::{Call, SUCCESS, handlers, noting_throw};
 use crate::recorder::{Envelope, Recorder, horizon, update};
 use crate::trampoline::{Word, out};
 
@@ -52,7 +52,11 @@ fn one<const N: usize>(call: Call, awaits: Awaits) -> c_int {
     let (handles, horizon) = ([handle], horizon());
     call.awaits(awaits, &handles);
     let mut room = StatusRoom::uninit();
-    let (result, status) = forward_with_status::<N>(call, &mut room);
+    let (result, status) = noting_throw(
+        #[inline(always)]
+        || forward_with_status::<N>(call, &mut room),
+        || fail(call.word(0), &handles, horizon),
+    );
     call.awaits_nothing();
     if result != SUCCESS {
         fail(call.word(0), &handles, horizon);
@@ -87,7 +91,10 @@ fn several<const N: usize>(call: Call, awaits: Awaits, ends: Ends) -> c_int {
     }
     let horizon = horizon();
     call.awaits(awaits, handles);
-    let result = call.forward_with(arguments);
+    let result = noting_throw(
+        || call.forward_with(arguments),
+        || fail(requests, handles, horizon),
+    );
     call.awaits_nothing();
     if result != SUCCESS {
         fail(requests, handles, horizon);
@@ -152,7 +159,7 @@ fn start_each(call: Call, requests: Word, count: c_int) -> c_int {
     let handles = &mut call.thread().handles;
     handles.clear();
     handles.extend((0..count).map(read));
-    let result = call.forward();
+    let result = noting_throw(|| call.forward(), || fail(requests, handles, u64::MAX));
     if result != SUCCESS {
         fail(requests, handles, u64::MAX);
         return result;

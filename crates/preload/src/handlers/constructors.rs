@@ -110,8 +110,7 @@ pub fn adopt_session(session: Word) -> Option<(u32, u32)> {
 pub fn adopt_unseen(handle: Word) -> Option<()> {
     if update().communicator(handle).is_none() {
         let members = members_of(handle)?;
-        let foreign = members.peers().runs().any(|run| run.foreign_job.is_some());
-        let doubt = if foreign {
+        let doubt = if members.include_strangers() {
             Doubt::Connected
         } else {
             Doubt::UnseenOrigin
@@ -166,18 +165,20 @@ pub fn made(call: Call, parent: Option<ScopeRef>, collective: Option<Collective>
             // Tags fall into classes, so that the counts stay few however they change.
             const CLASSES: u64 = 1021;
             let by_tag = matches!(signature.label, Some((_, Role::Tag)));
-            let parent = parent
-                .filter(|_| by_tag)
-                .map(|parent| parent.record.identity);
+            let parent = parent.filter(|_| by_tag);
             let key = hash((
                 local.min(remote),
                 local.max(remote),
-                parent,
+                parent.map(|parent| parent.record.identity),
                 hash(&label) % CLASSES,
             ));
             (
-                hash((key, &label, recorder.count_made_by_members(key))),
-                Doubt::None,
+                hash((key, &label, recorder.count_made_by_members(parent, key))),
+                if members.include_strangers() {
+                    Doubt::Connected
+                } else {
+                    Doubt::None
+                },
             )
         }
         Origin::Connection => (hash((handle, members.rank)), Doubt::Connected),

@@ -2,12 +2,14 @@
 
 use std::ffi::c_int;
 
-use mpiscope_inspect::recorder::table::{Awaits, Collective, Doubt, Kind, ObjectKind, Request};
+use mpiscope_inspect::recorder::table::{
+    Awaits, Collective, Doubt, Kind, ObjectKind, Request, Transfer,
+};
 
 use super::constructors::{self, adopt_unseen};
 use super::payload::Data;
 use crate::abi::abi;
-use crate::call::{Call, SUCCESS, handlers};
+use crate::call::{Call, SUCCESS, handlers, noting_throw};
 use crate::mpi;
 use crate::nesting::forward_with_callbacks;
 use crate::recorder::{ScopeRef, registry, update};
@@ -84,13 +86,26 @@ fn record(call: Call) -> c_int {
     let collective = scope.and_then(|scope| begin_collective(call, scope));
     let followed =
         !signature.unmodelled && (collective.is_some() || signature.blocks == Blocks::Never);
+    let subject = scope.map(|scope| Transfer {
+        scope: scope.address(),
+        peer: signature.target.map_or(-1, |(at, _)| call.int(at).into()),
+        ..Default::default()
+    });
     match signature.request {
         Some((_, false)) => {}
-        _ if !followed => call.awaits::<()>(Awaits::Unmodelled, &[]),
+        _ if !followed => call.awaits(Awaits::Unmodelled, subject.as_slice()),
         _ if collective.is_some() => call.awaits(Awaits::Collective, collective.as_slice()),
         _ => {}
     }
-    let result = forward_with_callbacks(call);
+    let failed = || {
+        if let Some(mut scope) =
+            scope.filter(|&it| collective.is_some() && !concerns_a_file(call, it))
+        {
+            let _recorder = update();
+            scope.doubt(Doubt::FailedCall);
+        }
+    };
+    let result = noting_throw(|| forward_with_callbacks(call), failed);
     call.awaits_nothing();
 
     if result == SUCCESS {
@@ -116,12 +131,8 @@ fn record(call: Call) -> c_int {
                 doomed.is_some(),
             );
         }
-    } else if let Some(mut scope) = scope
-        && collective.is_some()
-        && !concerns_a_file(call, scope)
-    {
-        let _recorder = update();
-        scope.doubt(Doubt::FailedCall);
+    } else {
+        failed();
     }
     result
 }

@@ -24,7 +24,7 @@ impl Data {
         // `MPI_ROOT` and `MPI_PROC_NULL` are negative in every interface.
         if signature
             .root
-            .or(signature.target)
+            .or(signature.target.map(|(at, _)| at))
             .is_some_and(|at| call.int(at) < 0)
         {
             return None;
@@ -54,7 +54,7 @@ impl Data {
             return profile::count_contribution(thread, bytes);
         }
         profile::count_bytes(thread, bytes);
-        if let Some(at) = signature.target {
+        if let Some((at, Role::Target)) = signature.target {
             let _recorder = update();
             let channel = self.scope.channel(self.call.int(at).into());
             if let Some(destination) = channel.and_then(|channel| channel.destination()) {

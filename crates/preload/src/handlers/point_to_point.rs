@@ -8,7 +8,7 @@ use mpiscope_inspect::recorder::table::{Awaits, Doubt, Kind, Request, Transfer};
 
 use super::constructors::{adopt_unseen, is_running};
 use crate::abi::abi;
-use crate::call::{Call, SUCCESS, handlers};
+use crate::call::{Call, SUCCESS, handlers, noting_throw};
 use crate::recorder::{Datatype, Envelope, Recorder, ScopeRef, Update, update};
 use crate::trampoline::{MAX_ARGUMENTS, Word, out};
 
@@ -171,7 +171,11 @@ fn await_transfers<T>(
     call.awaits(awaits, transfers);
     scope.users += 1;
     drop(recorder);
-    let (result, outcome) = forward();
+    let (result, outcome) = noting_throw(forward, move || {
+        let _recorder = update();
+        scope.users -= 1;
+        scope.doubt(Doubt::FailedCall);
+    });
     let mut recorder = call.update();
     call.awaits_nothing();
     recorder.event();
@@ -190,6 +194,13 @@ fn blocking_send(call: Call, kind: Kind) -> c_int {
         return undescribed(call, PLAIN.communicator);
     };
     let send = [transfer(call, kind, PLAIN, scope, datatype)];
+    // A profile of a hung job has the send in progress.
+    let recorder = if call.is_timed() {
+        recorder.marked()
+    } else {
+        recorder
+    };
+    Recorder::profile_send(call, &send[0], scope);
     await_transfers(
         call,
         (recorder, scope),
@@ -197,7 +208,7 @@ fn blocking_send(call: Call, kind: Kind) -> c_int {
         #[inline(always)]
         || (call.forward_with::<6>(call.arguments()), ()),
         #[inline(always)]
-        |()| Recorder::count_send(call, &send[0], scope),
+        |()| Recorder::count_send(&send[0], scope),
     )
 }
 
@@ -265,7 +276,7 @@ fn begin_exchange(
     let (recorder, scope, outgoing) = prepare(call, to)?;
     let recorder = recorder.marked();
     let send = transfer(call, Kind::Send, to, scope, outgoing);
-    Recorder::count_send(call, &send, scope);
+    Recorder::begin_transfer(call, &send, scope);
     Some((
         recorder,
         scope,
@@ -313,7 +324,7 @@ fn partitioned_send(call: Call) -> c_int {
             .add_request(call, 8, NEW_PERSISTENT, scope)
             .transfer;
         (send.kind, send.peer) = (Kind::PartitionedSend, call.int(4).into());
-        send.count = partition.wrapping_mul(call.count(1));
+        (send.count, send.element_size) = (call.count(1), partition);
     }
     result
 }

@@ -58,19 +58,26 @@ impl Recorder {
     #[inline(always)]
     pub fn begin_transfer(call: Call, transfer: &Transfer, scope: ScopeRef) {
         if is_send(transfer.kind) {
-            Self::count_send(call, transfer, scope);
+            Self::count_send(transfer, scope);
+            Self::profile_send(call, transfer, scope);
         }
     }
 
-    /// Counts a send that `call` makes.
+    /// Counts a send in its channel.
     #[inline(always)]
-    pub fn count_send(call: Call, send: &Transfer, mut scope: ScopeRef) {
+    pub fn count_send(send: &Transfer, mut scope: ScopeRef) {
         if let Some(channel) = scope.channel(send.peer) {
-            let bytes = send.bytes();
-            channel.sent(send.tag as i32, bytes);
-            if call.is_timed() {
-                profile::count_message(call.thread(), channel.destination(), bytes);
-            }
+            channel.sent(send.tag as i32, send.bytes());
+        }
+    }
+
+    /// Counts a send in the profile, if `call` belongs to one.
+    #[inline(always)]
+    pub fn profile_send(call: Call, send: &Transfer, mut scope: ScopeRef) {
+        if call.is_timed()
+            && let Some(channel) = scope.channel(send.peer)
+        {
+            profile::count_message(call.thread(), channel.destination(), send.bytes());
         }
     }
 
@@ -251,18 +258,14 @@ impl Recorder {
         *self
             .requests
             .insert(&mut self.record.requests, renamed, sequence) = request;
-        let (transfer, Some(mut scope)) = (request.transfer, scope_of(&request)) else {
+        let (transfer, Some(scope)) = (request.transfer, scope_of(&request)) else {
             return;
         };
         match transfer.kind {
             Kind::PersistentCollective if call.is_timed() => {
                 profile::count_contribution(call.thread(), transfer.count);
             }
-            Kind::PartitionedSend if call.is_timed() => {
-                if let Some(channel) = scope.channel(transfer.peer) {
-                    profile::count_message(call.thread(), channel.destination(), transfer.count);
-                }
-            }
+            Kind::PartitionedSend => Self::profile_send(call, &transfer, scope),
             _ => Self::begin_transfer(call, &transfer, scope),
         }
     }

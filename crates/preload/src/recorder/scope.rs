@@ -7,6 +7,7 @@ use std::sync::Arc;
 use mpiscope_inspect::Address;
 use mpiscope_inspect::model::{Group, LocalRank, WorldRank};
 use mpiscope_inspect::recorder::table::{self, Collective, Doubt, RECENT, Run, tag_class};
+use rustc_hash::FxHashMap;
 
 use super::registry::Registry;
 use super::{address_of, array_of};
@@ -50,6 +51,11 @@ impl Members {
     /// Whether it has two sides.
     pub fn is_inter(&self) -> bool {
         self.groups[1].size() > 0
+    }
+
+    /// Whether some belong to another job.
+    pub fn include_strangers(&self) -> bool {
+        self.runs.iter().flatten().any(|run| run.foreign != 0)
     }
 
     /// The group that a send's rank refers to.
@@ -111,6 +117,8 @@ pub struct Scope {
     pub members: Arc<Members>,
     /// How many requests and calls refer to it, and so keep it after it is freed.
     pub users: usize,
+    /// How many communicators `MPI_Comm_create_group` has made from it, by members and tag.
+    pub(super) made_by_members: FxHashMap<u64, u64>,
     /// Its place in the list of scopes.
     pub(super) index: usize,
     by_peer: Vec<Option<NonNull<Channel>>>,
@@ -127,6 +135,7 @@ impl Scope {
             record,
             members,
             users: 0,
+            made_by_members: FxHashMap::default(),
             index: 0,
             by_peer: Vec::new(),
             channels: Vec::new(),
@@ -184,10 +193,12 @@ impl Scope {
         collective
     }
 
-    /// Notes that its counts can no longer be trusted.
+    /// Notes that its counts can no longer be trusted. The first reason stays, for copies to inherit.
     #[cold]
     pub fn doubt(&mut self, doubt: Doubt) {
-        self.record.doubt = doubt;
+        if self.record.doubt == Doubt::None {
+            self.record.doubt = doubt;
+        }
     }
 }
 

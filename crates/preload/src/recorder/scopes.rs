@@ -83,12 +83,17 @@ impl Recorder {
     }
 
     /// Counts a communicator made from its members alone, and gives its number among those alike.
-    pub fn count_made_by_members(&mut self, members_and_tag: u64) -> u64 {
-        let count = self
-            .scopes
-            .made_by_members
-            .entry(members_and_tag)
-            .or_default();
+    pub fn count_made_by_members(
+        &mut self,
+        mut parent: Option<ScopeRef>,
+        members_and_tag: u64,
+    ) -> u64 {
+        // Counts that a parent keeps end with it.
+        let counts = match &mut parent {
+            Some(parent) => &mut parent.made_by_members,
+            None => &mut self.scopes.made_by_members,
+        };
+        let count = counts.entry(members_and_tag).or_default();
         *count += 1;
         *count
     }

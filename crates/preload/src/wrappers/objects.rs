@@ -87,6 +87,7 @@ wrappers! {
     File_get_errhandler => general [X, New(Object::ErrorHandler)];
     Session_create_errhandler => general [X, New(Object::ErrorHandler)];
     Session_get_errhandler => general [X, New(Object::ErrorHandler)];
+    Errhandler_create => general [X, New(Object::ErrorHandler)];
     Errhandler_free => general [Free(Object::ErrorHandler)];
 
     // Replacing or deleting an attribute runs its callback, which may free objects.
@@ -100,9 +101,17 @@ wrappers! {
     Win_delete_attr => general [] calls_back;
 }
 
-// Open MPI's Fortran bindings make these with no C function. `mpi_f08` uses the second name.
 wrappers! { @fortran
-    Comm_create_errhandler: mpi_comm_create_errhandler_, ompi_comm_create_errhandler_f => fortran::create_error_handler;
-    Win_create_errhandler: mpi_win_create_errhandler_, ompi_win_create_errhandler_f => fortran::create_error_handler;
-    File_create_errhandler: mpi_file_create_errhandler_, ompi_file_create_errhandler_f => fortran::create_error_handler;
+    // Open MPI's bindings make these with no C function. `mpi_f08` uses the second name.
+    Comm_create_errhandler: mpi_comm_create_errhandler_, ompi_comm_create_errhandler_f => fortran::create_error_handler [];
+    Win_create_errhandler: mpi_win_create_errhandler_, ompi_win_create_errhandler_f => fortran::create_error_handler [];
+    File_create_errhandler: mpi_file_create_errhandler_, ompi_file_create_errhandler_f => fortran::create_error_handler [];
+    Session_create_errhandler: mpi_session_create_errhandler_, ompi_session_create_errhandler_f => fortran::create_error_handler [];
+
+    // From 4.3, MPICH's bindings use these extensions.
+    Op_create: MPIX_Op_create_x, PMPIX_Op_create_x => general [X, X, X, X, New(Object::Op)];
+    Comm_create_errhandler: MPIX_Comm_create_errhandler_x, PMPIX_Comm_create_errhandler_x => general [X, X, X, New(Object::ErrorHandler)];
+    Win_create_errhandler: MPIX_Win_create_errhandler_x, PMPIX_Win_create_errhandler_x => general [X, X, X, New(Object::ErrorHandler)];
+    File_create_errhandler: MPIX_File_create_errhandler_x, PMPIX_File_create_errhandler_x => general [X, X, X, New(Object::ErrorHandler)];
+    Session_create_errhandler: MPIX_Session_create_errhandler_x, PMPIX_Session_create_errhandler_x => general [X, X, X, New(Object::ErrorHandler)];
 }

@@ -16,21 +16,21 @@ wrappers! {
     Win_start => general [X, X, Win] unmodelled;
     Win_complete => general [Win] unmodelled;
     Win_wait => general [Win] unmodelled;
-    Win_lock => general [X, X, X, Win] unmodelled;
+    Win_lock => general [X, Peer, X, Win] unmodelled;
     Win_lock_all => general [X, Win] unmodelled;
-    Win_unlock => general [X, Win] unmodelled;
+    Win_unlock => general [Peer, Win] unmodelled;
     Win_unlock_all => general [Win] unmodelled;
-    Win_flush => general [X, Win] unmodelled;
+    Win_flush => general [Peer, Win] unmodelled;
     Win_flush_all => general [Win] unmodelled;
-    Win_flush_local => general [X, Win] unmodelled;
+    Win_flush_local => general [Peer, Win] unmodelled;
     Win_flush_local_all => general [Win] unmodelled;
     Win_test => local;
     Win_sync => local;
 
     Put, Put_c => general [X, Count, Type, Target, X, X, X, Win] unmodelled;
     Rput, Rput_c => general [X, Count, Type, Target, X, X, X, Win, Request] unmodelled;
-    Get, Get_c => general [X, Count, Type, X, X, X, X, Win] unmodelled;
-    Rget, Rget_c => general [X, Count, Type, X, X, X, X, Win, Request] unmodelled;
+    Get, Get_c => general [X, Count, Type, Peer, X, X, X, Win] unmodelled;
+    Rget, Rget_c => general [X, Count, Type, Peer, X, X, X, Win, Request] unmodelled;
     Accumulate, Accumulate_c => general [X, Count, Type, Target, X, X, X, X, Win] unmodelled;
     Raccumulate, Raccumulate_c => general [X, Count, Type, Target, X, X, X, X, Win, Request] unmodelled;
     Get_accumulate, Get_accumulate_c => general [X, X, X, X, X, X, Target, X, Count, Type, X, Win] unmodelled;
