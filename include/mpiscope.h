@@ -17,7 +17,7 @@
 extern "C" {
 #endif
 
-enum { MPISCOPE_EXTENSION_VERSION = 1 };
+enum { MPISCOPE_EXTENSION_VERSION = 2 };
 
 /* Formats. */
 enum {
@@ -56,17 +56,8 @@ int mpiscope_knows_type(const char *type_name);
 int mpiscope_describe_variable(mqs_process *process, const char *type_name, mqs_taddr_t address,
                                const void *bytes, size_t size, int format, char **text);
 
-/* What a message-queue plugin said of one communicator. */
-struct mpiscope_listing {
-    const mqs_communicator *communicator;
-    const int *world_ranks; /* from mqs_get_comm_group, or NULL */
-    /* By mqs_op_class. A count is -1 where the plugin had no information. */
-    int counts[3];
-    const mqs_pending_operation *operations[3];
-};
-
 /* A process's queues, as `mpiscope queues` shows them. */
-int mpiscope_describe_queues(int world_rank, const struct mpiscope_listing *listings, size_t count, char **text);
+int mpiscope_list_queues(mqs_process *process, char **text);
 
 #ifdef __cplusplus
 }

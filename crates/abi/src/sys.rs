@@ -410,26 +410,9 @@ impl Default for mpidbg_status_info_t {
         }
     }
 }
-pub const MPISCOPE_EXTENSION_VERSION: _bindgen_ty_6 = 1;
+pub const MPISCOPE_EXTENSION_VERSION: _bindgen_ty_6 = 2;
 pub type _bindgen_ty_6 = ::std::os::raw::c_int;
 pub const MPISCOPE_LINE: _bindgen_ty_7 = 0;
 pub const MPISCOPE_TEXT: _bindgen_ty_7 = 1;
 pub const MPISCOPE_JSON: _bindgen_ty_7 = 2;
 pub type _bindgen_ty_7 = ::std::os::raw::c_int;
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct mpiscope_listing {
-    pub communicator: *const mqs_communicator,
-    pub world_ranks: *const ::std::os::raw::c_int,
-    pub counts: [::std::os::raw::c_int; 3usize],
-    pub operations: [*const mqs_pending_operation; 3usize],
-}
-impl Default for mpiscope_listing {
-    fn default() -> Self {
-        let mut s = ::std::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::std::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}

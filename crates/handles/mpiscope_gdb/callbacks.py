@@ -18,21 +18,20 @@ if TYPE_CHECKING:
 
 
 class Debuggee:
-    """One inferior as one plugin sees it. Its number is both its image and its process."""
+    """One inferior as the plugin sees it. Its number is both its image and its process."""
 
     by_number: ClassVar[dict[int, Debuggee]] = {}
     types: ClassVar[list[gdb.Type]] = []
     numbers = itertools.count(1)
 
-    def __init__(self, same: Debuggee | None = None) -> None:
-        """gdb is slow to look names up, so two plugins share what is known."""
+    def __init__(self) -> None:
         self.number = next(self.numbers)
         self.handle = c_void_p(self.number)
         self.inferior = gdb.selected_inferior()
         self.big_endian = "big endian" in gdb.execute("show endian", to_string=True)
         self.infos: dict[str, int | None] = {"image": None, "process": None}
-        self.type_handles: dict[bytes, int | None] = same.type_handles if same else {}
-        self.symbols: dict[bytes, int] = same.symbols if same else {}
+        self.type_handles: dict[bytes, int | None] = {}
+        self.symbols: dict[bytes, int] = {}
         self.function_name = ctypes.create_string_buffer(0)
         self.by_number[self.number] = self
 

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-from ctypes import byref, c_long, c_size_t, c_ulong
+from ctypes import byref, c_long, c_ulong
 from typing import Any
 
 import gdb
 
-from .callbacks import log
-from .headers import OK, TEXT, Listing
-from .plugins import PLUGINS, demand
-from .queue_walk import QueueWalk
+from .headers import OK, TEXT
+from .plugin import PLUGIN, demand
 
 
 def evaluate(expression: str) -> gdb.Value:
@@ -56,7 +53,7 @@ class Subcommand(gdb.Command):
 
     def complete(self, text: str, _word: str | None) -> Any:
         if self.takes_kind and " " not in text:
-            return [kind for kind in PLUGINS.kinds() if kind.startswith(text)]
+            return [kind for kind in PLUGIN.kinds() if kind.startswith(text)]
         return gdb.COMPLETE_EXPRESSION
 
 
@@ -65,14 +62,7 @@ class Queues(Subcommand):
     Usage: mpi queues"""
 
     def text(self, _argument: str) -> str:
-        process = PLUGINS.process()
-        log.clear()
-        with contextlib.closing(QueueWalk(PLUGINS.queues, process)) as walk:
-            listings, rank = list(walk.listings()), walk.rank()
-        array, count = (Listing * len(listings))(*listings), c_size_t(len(listings))
-        text = demand(PLUGINS.handles.mpiscope_describe_queues, rank, array, count)
-        # The plugin logs what the queues lack.
-        return text + "".join(log)
+        return demand(PLUGIN.library.mpiscope_list_queues, PLUGIN.process())
 
 
 class Handles(Subcommand):
@@ -85,7 +75,7 @@ class Handles(Subcommand):
 
     def text(self, argument: str) -> str:
         kind = argument.encode() or None
-        return demand(PLUGINS.handles.mpiscope_list, PLUGINS.process(), kind, TEXT)
+        return demand(PLUGIN.library.mpiscope_list, PLUGIN.process(), kind, TEXT)
 
 
 class Describe(Subcommand):
@@ -94,8 +84,8 @@ class Describe(Subcommand):
 
     def text(self, argument: str) -> str:
         value = evaluate(argument)
-        type_name = PLUGINS.known_type(value.type) or str(value.type).encode()
-        code, text = PLUGINS.describe(value, type_name, TEXT)
+        type_name = PLUGIN.known_type(value.type) or str(value.type).encode()
+        code, text = PLUGIN.describe(value, type_name, TEXT)
         if code != OK:
             raise gdb.GdbError(text)
         return text
@@ -117,9 +107,9 @@ class Fortran(Subcommand):
             raise gdb.GdbError(f"`{expression}` is neither an integer nor an array")
         is_array = code == gdb.TYPE_CODE_ARRAY
         number = c_long(int(value.address if is_array and value.address else value))
-        about = (PLUGINS.process(), word.encode())
-        demand(PLUGINS.handles.mpiscope_f2c, *about, number, byref(handle))
-        return demand(PLUGINS.handles.mpiscope_describe, *about, handle, TEXT)
+        about = (PLUGIN.process(), word.encode())
+        demand(PLUGIN.library.mpiscope_f2c, *about, number, byref(handle))
+        return demand(PLUGIN.library.mpiscope_describe, *about, handle, TEXT)
 
 
 def register() -> None:

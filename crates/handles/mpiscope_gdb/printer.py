@@ -5,7 +5,7 @@ from __future__ import annotations
 import gdb
 
 from .headers import LINE, NOT_SUPPORTED
-from .plugins import PLUGINS
+from .plugin import PLUGIN
 
 
 def printable(text: str) -> str:
@@ -29,11 +29,11 @@ class Printer:
     enabled = True
 
     def __call__(self, value: gdb.Value) -> Printed | None:
-        type_name = PLUGINS.known_type(value.type)
+        type_name = PLUGIN.known_type(value.type)
         if type_name is None:
             return None
         try:
-            code, text = PLUGINS.describe(value, type_name, LINE)
+            code, text = PLUGIN.describe(value, type_name, LINE)
         except (gdb.error, gdb.GdbError):
             return None
         return None if code == NOT_SUPPORTED else Printed(printable(text))

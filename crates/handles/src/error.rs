@@ -21,8 +21,6 @@ pub enum Error {
     /// For this reason, the debugger had better print a value itself.
     #[error(transparent)]
     Declined(Box<Self>),
-    #[error("the queue plugin reported {0}")]
-    Nonsense(&'static str),
     #[error(transparent)]
     Kind(#[from] KindError),
     #[error(transparent)]
@@ -47,9 +45,7 @@ impl Error {
             Self::Inspect(error) if error.is_transient() => MPIDBG_ERR_UNAVAILABLE,
             Self::Json(_) | Self::Panicked(_) => MPIDBG_ERR_UNAVAILABLE,
             Self::Inspect(_) | Self::UnknownType(_) | Self::Declined(_) => MPIDBG_ERR_NOT_SUPPORTED,
-            Self::UnknownFormat(_) | Self::Nonsense(_) | Self::Kind(_) | Self::Misuse(_) => {
-                MPIDBG_ERR_OUT_OF_RANGE
-            }
+            Self::UnknownFormat(_) | Self::Kind(_) | Self::Misuse(_) => MPIDBG_ERR_OUT_OF_RANGE,
         }
     }
 }

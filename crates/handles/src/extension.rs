@@ -13,9 +13,9 @@ use mpiscope_inspect::model::{HandleKind, HandleKinds};
 use crate::blocks::Blocks;
 use crate::error::{Error, Result, answer};
 use crate::queries::to_c;
-use crate::subject::{FunctionNamer, Reference, Subject, debugger};
+use crate::subject::{DEBUGGER, FunctionNamer, Reference, Subject};
+use crate::types;
 use crate::wording::{Format, Value};
-use crate::{queues, types};
 
 /// # Safety
 /// `pointer` is null or a C string that outlives the call.
@@ -29,7 +29,7 @@ unsafe fn string<'a>(pointer: *const c_char) -> Result<Cow<'a, str>, Misuse> {
 
 /// # Safety
 /// `pointer` is null or points to `count` items that outlive the call.
-pub unsafe fn array<'a, T>(pointer: *const T, count: usize) -> Result<&'a [T], Misuse> {
+unsafe fn array<'a, T>(pointer: *const T, count: usize) -> Result<&'a [T], Misuse> {
     match (pointer.is_null(), count) {
         (_, 0) => Ok(&[]),
         (true, _) => Err(Misuse::Null("array")),
@@ -62,7 +62,7 @@ unsafe fn reply_or(
             Ok(words) => (words, Ok(())),
             Err(error) => (explain(&error), Err(error)),
         };
-        let mut blocks = Blocks::new(debugger()?);
+        let mut blocks = Blocks::new(DEBUGGER.get()?);
         // SAFETY: the caller's promise.
         unsafe { text.write(blocks.text(&words)?) };
         blocks.hand_over();
@@ -193,12 +193,10 @@ unsafe extern "C" fn mpiscope_describe_variable(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn mpiscope_describe_queues(
-    world_rank: c_int,
-    listings: *const mpiscope_listing,
-    count: usize,
+unsafe extern "C" fn mpiscope_list_queues(
+    process: *mut mqs_process,
     text: *mut *mut c_char,
 ) -> c_int {
     // SAFETY: the crate's rule.
-    unsafe { reply(text, || queues::text(world_rank, array(listings, count)?)) }
+    unsafe { reply(text, || Subject::of(process)?.queues()) }
 }

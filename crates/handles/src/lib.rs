@@ -10,7 +10,6 @@ mod data;
 mod error;
 mod extension;
 mod queries;
-mod queues;
 mod setup;
 mod subject;
 mod types;

@@ -11,7 +11,7 @@ use mpiscope_inspect::model::{HandleKind, Object};
 use crate::blocks::Blocks;
 use crate::convert;
 use crate::error::{Result, answer};
-use crate::subject::{Reference, Subject, debugger};
+use crate::subject::{DEBUGGER, Reference, Subject};
 
 /// # Safety
 /// The crate's rule.
@@ -30,7 +30,7 @@ unsafe fn query<T: Copy>(
             Subject::of(process)?.handles()?
         };
         let object = Reference::C(handle).find(&handles, kind)?;
-        let mut blocks = Blocks::new(debugger()?);
+        let mut blocks = Blocks::new(DEBUGGER.get()?);
         let info = convert(&object, &handles, &mut blocks)?;
         let info = blocks.array(&[info])?;
         blocks.hand_over();

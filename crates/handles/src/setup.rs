@@ -3,18 +3,18 @@
 use std::ffi::{c_char, c_int};
 use std::ptr::NonNull;
 
-use mpiscope_abi::plugin::{Debugger, Image, Process, destroy};
+use mpiscope_abi::plugin::{Image, Process, destroy};
 use mpiscope_abi::sys::*;
 use mpiscope_inspect::Inspector;
 
 use crate::error::answer;
-use crate::subject::{Subject, debugger, set_debugger};
+use crate::subject::{DEBUGGER, Subject};
 use crate::{data, types};
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn mpidbg_init_once(callbacks: *const mqs_basic_callbacks) -> c_int {
     // SAFETY: the crate's rule.
-    answer(|| Ok(unsafe { Debugger::new(callbacks) }.map(set_debugger)?))
+    answer(|| Ok(unsafe { DEBUGGER.fill(callbacks) }?))
 }
 
 #[unsafe(no_mangle)]
@@ -53,7 +53,7 @@ unsafe extern "C" fn mpidbg_init_per_image(
     answer(|| unsafe {
         let image = Image::new(image, callbacks)?;
         give_types(&image, types);
-        Ok(debugger()?.put_image_info(&image, image)?)
+        Ok(DEBUGGER.get()?.put_image_info(&image, image)?)
     })
 }
 
@@ -65,7 +65,7 @@ unsafe extern "C" fn mpidbg_init_per_process(
     types: *mut mpidbg_handle_info_t,
 ) -> c_int {
     answer(|| {
-        let debugger = debugger()?;
+        let debugger = DEBUGGER.get()?;
         // SAFETY: the crate's rule.
         let process = unsafe { Process::new(&debugger, handle, callbacks) }?;
         let tell = |error: &_| debugger.print(&format!("{error}\n"));

@@ -1,25 +1,15 @@
 //! The debugger, and each process that it has set up.
 
 use std::ffi::{CStr, c_char};
-use std::sync::{PoisonError, RwLock};
 
-use mpiscope_abi::plugin::{Debugger, Misuse, Process};
+use mpiscope_abi::plugin::{DebuggerSlot, Misuse, Process};
 use mpiscope_abi::sys::{mqs_process, mqs_taddr_t};
 use mpiscope_inspect::model::{Callback, HandleKind, Object};
 use mpiscope_inspect::{Address, Handles, Inspector};
 
 use crate::error::{Error, Result};
 
-static DEBUGGER: RwLock<Result<Debugger, Misuse>> =
-    RwLock::new(Err(Misuse::TooEarly("mpidbg_init_once")));
-
-pub fn debugger() -> Result<Debugger, Misuse> {
-    *DEBUGGER.read().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn set_debugger(debugger: Debugger) {
-    *DEBUGGER.write().unwrap_or_else(PoisonError::into_inner) = Ok(debugger);
-}
+pub static DEBUGGER: DebuggerSlot = DebuggerSlot::new("mpidbg_init_once");
 
 pub type FunctionNamer = unsafe extern "C" fn(*mut mqs_process, mqs_taddr_t) -> *const c_char;
 
@@ -36,7 +26,7 @@ impl Subject {
     /// `process` is null or one of the debugger's.
     pub unsafe fn of<'a>(process: *mut mqs_process) -> Result<&'a mut Self, Misuse> {
         // SAFETY: the caller's promise, and `mpidbg_init_per_process` hangs nothing but a `Subject`.
-        let subject = unsafe { debugger()?.process_info(process) }?;
+        let subject = unsafe { DEBUGGER.get()?.process_info(process) }?;
         subject.ok_or(Misuse::TooEarly("mpidbg_init_per_process"))
     }
 

@@ -8,6 +8,7 @@ use mpiscope_inspect::model::{
 };
 use mpiscope_inspect::{Address, ByteOrder, Handles, Target, Variable};
 use mpiscope_report::handles::{self, Description};
+use mpiscope_report::queues::Queues;
 use mpiscope_report::text::Text;
 use serde::Serialize;
 
@@ -74,6 +75,15 @@ impl Subject {
             Format::Json => serde_json::to_string(&inventory)?,
             _ => handles::Handles::of_process(&inventory).to_string(),
         })
+    }
+
+    pub fn queues(&self) -> Result<String> {
+        let state = self.inspector.state(&self.process)?;
+        state.phase.require_objects()?;
+        let rank = state
+            .world_rank
+            .ok_or(mpiscope_inspect::Error::NotInitialized)?;
+        Ok(Queues::of_process(rank, &state).text().to_string())
     }
 
     pub fn describe_variable(&self, value: Value, format: Format) -> Result<String> {

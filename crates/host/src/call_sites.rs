@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use mpiscope_inspect::model::{LoadedModule, Look, Observation, Profile, Rank, hexadecimal};
+use mpiscope_inspect::model::{LoadedModule, Look, Observation, Profile, Rank, build_id_text};
 
 use crate::binary::elf::Elf;
 use crate::binary::{Binary, Identity, Origin};
@@ -47,7 +47,7 @@ fn open(module: &LoadedModule, root: &Path) -> Option<&'static Binary> {
     };
     let path = origin.reach(&origin.path);
     let is_same_build =
-        |file: Elf| hexadecimal(file.build_id().unwrap_or_default()) == module.build_id;
+        |file: Elf| build_id_text(file.build_id().unwrap_or_default()) == module.build_id;
     let identity = Identity::Build(path.clone(), module.build_id.clone());
     let open = || {
         Ok(Binary::new(

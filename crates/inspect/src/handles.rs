@@ -16,8 +16,8 @@ pub struct Handles<'a> {
 
 /// Who answers.
 pub(crate) enum Source<'a> {
-    OpenMpi(Box<openmpi::Handles<'a>>),
-    Recorder(recorder::Handles),
+    OpenMpi(Box<openmpi::Objects<'a>>),
+    Recorder(recorder::Objects),
 }
 
 impl<'a> Handles<'a> {

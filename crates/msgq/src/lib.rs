@@ -16,20 +16,14 @@ mod walk;
 
 use std::ffi::{c_char, c_int};
 use std::ptr::{self, NonNull};
-use std::sync::{PoisonError, RwLock};
 
-use mpiscope_abi::plugin::{Debugger, Image, Misuse, Process, destroy, fence, out};
+use mpiscope_abi::plugin::{DebuggerSlot, Image, Misuse, Process, destroy, fence, out};
 use mpiscope_abi::sys::*;
 
 use crate::error::Error;
 use crate::walk::Walk;
 
-static DEBUGGER: RwLock<Result<Debugger, Misuse>> =
-    RwLock::new(Err(Misuse::TooEarly("mqs_setup_basic_callbacks")));
-
-fn debugger() -> Result<Debugger, Misuse> {
-    *DEBUGGER.read().unwrap_or_else(PoisonError::into_inner)
-}
+static DEBUGGER: DebuggerSlot = DebuggerSlot::new("mqs_setup_basic_callbacks");
 
 /// Runs the body of an export, and gives the interface's code for how it went.
 fn answer(body: impl FnOnce() -> Result<(), Error>) -> c_int {
@@ -40,14 +34,14 @@ fn answer(body: impl FnOnce() -> Result<(), Error>) -> c_int {
 /// `process` is null or one of the debugger's.
 unsafe fn walk_of<'a>(process: *mut mqs_process) -> Result<&'a mut Walk, Misuse> {
     // SAFETY: the caller's promise, and `mqs_setup_process` hangs nothing but a `Walk`.
-    unsafe { debugger()?.process_info(process) }?.ok_or(Misuse::TooEarly("mqs_setup_process"))
+    unsafe { DEBUGGER.get()?.process_info(process) }?.ok_or(Misuse::TooEarly("mqs_setup_process"))
 }
 
 /// Takes the callbacks that belong to no image or process.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mqs_setup_basic_callbacks(callbacks: *const mqs_basic_callbacks) {
-    // SAFETY: the crate's rule.
-    *DEBUGGER.write().unwrap_or_else(PoisonError::into_inner) = unsafe { Debugger::new(callbacks) };
+    // SAFETY: the crate's rule. With a null table, the next call says that this one is needed.
+    let _ = unsafe { DEBUGGER.fill(callbacks) };
 }
 
 /// Names the plugin.
@@ -84,7 +78,7 @@ pub unsafe extern "C" fn mqs_setup_image(
     answer(|| {
         // SAFETY: the crate's rule.
         let image = unsafe { Image::new(image, callbacks) }?;
-        Ok(debugger()?.put_image_info(&image, image)?)
+        Ok(DEBUGGER.get()?.put_image_info(&image, image)?)
     })
 }
 
@@ -97,7 +91,7 @@ pub unsafe extern "C" fn mqs_image_has_queues(
     // SAFETY: the crate's rule, and `mqs_setup_image` hangs nothing but an `Image`.
     unsafe {
         explain(message, || {
-            let image = debugger()?.image_info::<Image>(image)?;
+            let image = DEBUGGER.get()?.image_info::<Image>(image)?;
             Ok(image.map(drop).ok_or(Misuse::TooEarly("mqs_setup_image"))?)
         })
     }
@@ -134,7 +128,7 @@ pub unsafe extern "C" fn mqs_setup_process(
     callbacks: *const mqs_process_callbacks,
 ) -> c_int {
     answer(|| {
-        let debugger = debugger()?;
+        let debugger = DEBUGGER.get()?;
         // SAFETY: the crate's rule.
         unsafe {
             let walk = Walk::new(Process::new(&debugger, process, callbacks)?);

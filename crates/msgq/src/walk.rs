@@ -4,9 +4,8 @@ use std::ffi::c_int;
 
 use mpiscope_abi::plugin::{Misuse, Process};
 use mpiscope_abi::sys::*;
-use mpiscope_inspect::Error::{Finalized, NotInitialized};
 use mpiscope_inspect::model::{
-    CollectiveStep, Communicator, HiddenPurpose, Operation, Phase, Queue, Status, WorldRank,
+    CollectiveStep, Communicator, HiddenPurpose, Operation, Queue, Status, WorldRank,
 };
 use mpiscope_inspect::{Inspector, Target};
 
@@ -78,13 +77,10 @@ impl Walk {
         // The interface's own answer, `mqs_no_information`, has no room for a remedy.
         let told = std::mem::replace(&mut self.limitation, state.limitation);
         if let Some(limitation) = self.limitation.as_ref().filter(|_| told != self.limitation) {
-            crate::debugger()?.print(&format!("{limitation}\n"));
+            crate::DEBUGGER.get()?.print(&format!("{limitation}\n"));
         }
-        let mut communicators = match state.phase {
-            Phase::NotInitialized | Phase::Initializing => return Err(NotInitialized.into()),
-            Phase::Finalized => return Err(Finalized.into()),
-            _ => state.communicators,
-        };
+        state.phase.require_objects()?;
+        let mut communicators = state.communicators;
         communicators.sort_by_key(|communicator| communicator.hidden.is_some());
         self.cursor = Some(Cursor {
             shown: communicators.partition_point(|communicator| communicator.hidden.is_none()),

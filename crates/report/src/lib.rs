@@ -7,6 +7,7 @@ pub mod diagnosis;
 mod group_numbers;
 pub mod handles;
 pub mod html;
+mod missing;
 pub mod processes;
 pub mod profile;
 pub mod queues;

@@ -6,7 +6,7 @@ use mpiscope_inspect::model::{Frame, Owner, Stack};
 use serde::Serialize;
 
 use crate::describe::{Place, Site};
-use crate::processes::Missing;
+use crate::missing::Missing;
 use crate::text::{Line, Style, Table, Text, count};
 use crate::{RankSet, Snapshot, alike};
 

@@ -1,5 +1,10 @@
 //! The recorder beside other software: tools, languages, and MPIs that it does not know.
 
+use std::fs::File;
+use std::io::BufReader;
+
+use mpiscope_inspect::model::Communicator;
+use mpiscope_report::{RankSet, Snapshot};
 use mpiscope_tests::{Background, Finished, Mpi, Sandbox, on_mpis, repository, wait_for};
 use serde_json::json;
 
@@ -96,6 +101,8 @@ fn an_unknown_interface_is_passed_through() {
     assert_eq!(job.output(), "got 1 2 3 4 5 6 7 8 9 10 11 0\nreturned 30\n");
     let error = sandbox.mpiscope(&["queues"]).error();
     assert!(error.contains("calls were not recorded"), "{error}");
+    let receipt = sandbox.mpiscope(&["snapshot", "-o", "saved"]).stderr;
+    assert!(receipt.contains("binary interfaces"), "{receipt}");
 }
 
 #[test]
@@ -118,6 +125,18 @@ fn cpp_is_recorded_and_read_from_cores(mpi: Mpi) {
     let mut job = Background::start(preloaded(mpi, &sandbox, 3).arg(program));
     let pids = pids(&mut job, 3);
     await_calls(&sandbox, "cpp_calls.cc", &[]);
+    let saved = sandbox.mpiscope(&["snapshot", "-o", "saved"]);
+    let saved = Snapshot::read(&mut BufReader::new(
+        File::open(sandbox.directory().join("saved")).unwrap_or_else(|_| panic!("{saved:?}")),
+    ))
+    .unwrap();
+    let (_, state) = saved.states(&RankSet::all()).next().unwrap();
+    let is_doubted = |it: &Communicator| it.ledger.as_ref().unwrap().unmodelled.is_some();
+    // The world, and then `MPI_COMM_SELF`, on which the send failed.
+    assert_eq!(
+        Vec::from_iter(state.communicators.iter().map(is_doubted)),
+        [false, true]
+    );
     let cores = gcore(&sandbox, &pids);
     for job in [Vec::new(), cores.iter().map(String::as_str).collect()] {
         let why = [&["why", "--format", "json"], &job[..]].concat();

@@ -363,3 +363,32 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_root_for_each_rank_is_named_without_quadratic_work() {
+    let broadcasting = |size, rank| {
+        let mut it = Simulated::new(rank, size).calling("MPI_Bcast", 10);
+        let collective =
+            json!({ "number": 1, "function": "MPI_Bcast", "root": rank, "needs_everyone": false });
+        let call = json!({
+            "function": "MPI_Bcast", "id": 0x7000, "returns": "after_all",
+            "collectives": [{ "ledger": 1, "collective": collective }],
+        });
+        let recording = json!({ "events": 1, "supplies_queues": true, "calls": [call] });
+        it.state().recording = serde_json::from_value(recording).unwrap();
+        let ledger = json!({ "id": 1, "collectives": 1, "recent": [collective] });
+        (it.world().ledger, it.world().channels) = (serde_json::from_value(ledger).unwrap(), None);
+        it.watched(4000)
+    };
+    let told = |size| {
+        let snapshot = snapshot(size, (0..size).map(|rank| broadcasting(size, rank)));
+        let (diagnosis, all) = (Diagnosis::of(&snapshot), RankSet::all());
+        Why::of(&diagnosis, &all).text(&|_, _| None).to_string()
+    };
+    let (few, many) = (told(3), told(300));
+    assert!(
+        few.starts_with("Deadlock") && few.contains("same root"),
+        "{few}"
+    );
+    assert!(many.contains("hundreds of different roots"), "{many}");
+}

@@ -9,6 +9,6 @@ mod queues;
 mod state;
 
 pub use callbacks::{BASIC_CALLBACKS, Debuggee, IMAGE_CALLBACKS, PROCESS_CALLBACKS};
-pub use listing::{ListedCommunicator, ListedEnvelope, ListedOperation, text_of};
+pub use listing::{ListedCommunicator, ListedEnvelope, ListedOperation};
 pub use queues::{PluginError, QueuePlugin, QueueReader};
 pub use state::listed_state;

@@ -2,8 +2,10 @@
 
 mod callbacks;
 mod fence;
+mod slot;
 mod text;
 
 pub use callbacks::{Debugger, Image, Misuse, Process, destroy, out};
 pub use fence::{Panicked, fence};
+pub use slot::DebuggerSlot;
 pub use text::{TextField, set_text};

@@ -37,7 +37,7 @@ impl Origin {
     }
 
     fn by_build_id(&self, id: &[u8]) -> Vec<PathBuf> {
-        let digits = mpiscope_inspect::model::hexadecimal(id);
+        let digits = mpiscope_inspect::model::build_id_text(id);
         let (directory, name) = digits.split_at(digits.len().min(2));
         let name = format!(".build-id/{directory}/{name}.debug");
         let directories = self.debug_directories();

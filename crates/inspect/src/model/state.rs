@@ -68,6 +68,15 @@ pub enum Phase {
 }
 
 impl Phase {
+    /// Refuses a question about objects in a phase that has none.
+    pub fn require_objects(self) -> Result<(), crate::Error> {
+        match self {
+            _ if self.has_objects() => Ok(()),
+            Self::Finalized => Err(crate::Error::Finalized),
+            _ => Err(crate::Error::NotInitialized),
+        }
+    }
+
     /// Whether the library has communicators and other objects to read.
     pub fn has_objects(self) -> bool {
         matches!(

@@ -25,7 +25,7 @@ mod ucx;
 use once_cell::sync::OnceCell;
 
 use self::handles::HandleLayouts;
-pub(crate) use self::handles::Handles;
+pub(crate) use self::handles::Objects;
 use self::layouts::Layouts;
 use self::lifecycle::Lifecycle;
 use self::query::Query;

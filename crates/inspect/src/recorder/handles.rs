@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::memory::Memory;
 use crate::model::{
     Communicator, CommunicatorDetail, CommunicatorRef, Dependents, Detail, Gap, HandleKind,
-    HandleKinds, HiddenPurpose, Inventory, Object, Operation, Phase, Queue, RequestDetail,
-    RequestPurpose, Status, WindowDetail,
+    HandleKinds, HiddenPurpose, Inventory, Object, Operation, Queue, RequestDetail, RequestPurpose,
+    Status, WindowDetail,
 };
 use crate::{Address, Error};
 
@@ -22,7 +22,7 @@ const KINDS: [HandleKind; 3] = [
 ];
 
 /// Everything that the recorder can say about handles, at one stop.
-pub(crate) struct Handles {
+pub(crate) struct Objects {
     constants: Constants,
     /// In the order of their kinds, and then of their making.
     objects: Vec<Object>,
@@ -61,16 +61,12 @@ impl Recorder {
         ]
     }
 
-    pub fn handles(&self, memory: Memory) -> Result<Handles> {
+    pub fn handles(&self, memory: Memory) -> Result<Objects> {
         let reader = Reader::open(memory, self.0)?.ok_or(Error::NotInitialized)?;
-        match phase(reader.registry.phase) {
-            Phase::Finalized => return Err(Error::Finalized),
-            phase if !phase.has_objects() => return Err(Error::NotInitialized),
-            _ => {}
-        }
+        phase(reader.registry.phase).require_objects()?;
         let (requests, mut scopes) = (reader.requests()?, reader.scopes()?);
         reader.calls_and_queues(&reader.threads()?, &requests, &mut scopes)?;
-        let mut handles = Handles {
+        let mut handles = Objects {
             constants: reader.registry.constants,
             objects: Vec::new(),
             files: Vec::new(),
@@ -186,7 +182,7 @@ fn other_request(
     }))
 }
 
-impl Handles {
+impl Objects {
     /// The size of a C handle. Only MPICH's predefined handles lie this high in 32 bits.
     pub fn handle_size(&self) -> usize {
         if self.constants.comm_world == 0x4400_0000 {

@@ -10,7 +10,7 @@ mod scopes;
 pub mod switches;
 pub mod table;
 
-pub(crate) use self::handles::Handles;
+pub(crate) use self::handles::Objects;
 use self::reader::Reader;
 use crate::error::Result;
 use crate::memory::Memory;

@@ -9,7 +9,7 @@ use crate::Address;
 use crate::error::Result;
 use crate::model::{
     HandleKind, Leak, LoadedModule, Profile, Site, SizeClass, Timing, Volume, WorldRank,
-    hexadecimal,
+    build_id_text,
 };
 
 impl Reader<'_> {
@@ -84,7 +84,7 @@ impl Reader<'_> {
         let build_id = self.bytes("a build id", module.build_id)?;
         Ok(LoadedModule {
             path: String::from_utf8_lossy(&self.bytes("a path", module.path)?).into_owned(),
-            build_id: hexadecimal(&build_id),
+            build_id: build_id_text(&build_id),
             start: module.start,
             end: module.end,
             bias: module.bias,

@@ -8,7 +8,7 @@ use mpiscope_inspect::model::{
 };
 
 use super::directory::{Directory, View};
-use super::recorded::Place;
+use super::recorded::Turn;
 use crate::RankSet;
 use crate::describe::{Outline, Whom, is_send};
 
@@ -53,7 +53,7 @@ pub struct Collective<'a> {
     /// Whether no member can leave it before all have entered.
     pub needs_everyone: bool,
     /// Its number and root, where it was recorded.
-    pub place: Option<Place>,
+    pub place: Option<Turn>,
 }
 
 #[derive(Clone, Debug)]

@@ -156,7 +156,7 @@ impl Roll {
     ) -> RankSet {
         let communicator = party.view.communicator;
         if let Some((function, place)) = party.collective.function.zip(party.collective.place)
-            && let Some(attendance) = Attendance::of(directory, party.view, function, place)
+            && let Ok(attendance) = Attendance::of(directory, party.view, function, place)
             && communicator
                 .ledger
                 .as_ref()

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use super::calls::Call;
 use super::directory::{Directory, View};
 use super::needs::{Collective, Need, SILENCE};
-use super::recorded::{self, Place};
+use super::recorded::{self, Turn};
 use super::standing::Doubt;
 use crate::describe::is_send;
 
@@ -119,9 +119,9 @@ impl<'a, 'd> Unfinished<'a, 'd> {
     }
 
     /// The number and root of the blocking collective that a thread is in, if it was recorded.
-    fn place(&self, thread: &Thread, call: &MpiCall) -> Option<Place> {
+    fn place(&self, thread: &Thread, call: &MpiCall) -> Option<Turn> {
         let awaited = self.recorded_call(thread, call)?.collectives.first()?;
-        Some(Place::of(
+        Some(Turn::of(
             self.directory.keeper(self.rank, awaited.ledger)?,
             &awaited.collective,
         ))

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 pub use self::description::{Description, Viewpoint};
 use crate::describe::FEW_RANKS;
-use crate::processes::Missing;
+use crate::missing::Missing;
 use crate::text::{Line, Style, Table, Text};
 use crate::{RankSet, Snapshot, alike};
 

@@ -1,15 +1,19 @@
 //! The objects that a program made and never freed, merged across ranks.
 
-use mpiscope_inspect::model::{HandleKind, Phase};
+use mpiscope_inspect::model::{HandleKind, MpiState, Phase};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::Source;
+use super::RankProfile;
 use super::sites::Origin;
 use super::text::further_callers;
-use crate::processes::Missing;
+use crate::missing::Missing;
 use crate::text::{Line, Style, Table, Text, count};
-use crate::{RankSet, Snapshot};
+use crate::{RankSet, Snapshot, alike};
+
+const NOT_TRACKED: &str = "leaks were not tracked\n\
+    help: start the job with `mpiscope run --leaks -- LAUNCHER...`";
+const NOT_ENDED: &str = "not checked for leaks, which show only at MPI_Finalize";
 
 /// The report of `mpiscope run --leaks`.
 #[derive(Serialize)]
@@ -17,7 +21,6 @@ pub struct Leaks<'a> {
     /// The ranks that were checked.
     ranks: RankSet,
     found: Vec<Found<'a>>,
-    #[serde(skip)]
     missing: Vec<Missing<'a>>,
 }
 
@@ -43,18 +46,21 @@ struct What<'a> {
 impl<'a> Leaks<'a> {
     /// `None` unless some of the `shown` ranks tracked leaks, and are past freeing anything.
     pub fn of(snapshot: &'a Snapshot, shown: &RankSet, depth: usize) -> Option<Self> {
-        let (mut sources, missing) =
-            Source::all(snapshot, shown, |profile| profile.leaks.is_some());
-        let has_ended = |phase| matches!(phase, Phase::Finalizing | Phase::Finalized);
-        sources.retain(|source| {
-            source
-                .look
-                .mpi
-                .as_ref()
-                .is_ok_and(|state| has_ended(state.phase))
-        });
+        let (sources, mut missing) = RankProfile::all(
+            snapshot,
+            shown,
+            |profile| profile.leaks.is_some(),
+            NOT_TRACKED,
+        );
+        let has_ended =
+            |state: &MpiState| matches!(state.phase, Phase::Finalizing | Phase::Finalized);
+        let (sources, busy): (Vec<_>, Vec<_>) =
+            (sources.into_iter()).partition(|source| source.look.mpi.as_ref().is_ok_and(has_ended));
+        missing.extend(Missing::list(alike(
+            busy.iter().map(|source| (source.rank, NOT_ENDED)),
+        )));
         let (mut found, mut indices) = (Vec::<Found>::new(), FxHashMap::default());
-        for &Source { rank, profile, .. } in &sources {
+        for &RankProfile { rank, profile, .. } in &sources {
             for leak in profile.leaks.iter().flatten() {
                 let Some(site) = profile.sites.get(leak.site as usize) else {
                     continue;

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use mpiscope_inspect::model::{Look, Profile, SizeClass, Timing, Volume, WorldRank};
 use serde::Serialize;
 
-use crate::processes::Missing;
+use crate::missing::Missing;
 use crate::{RankSet, Snapshot, alike};
 pub use leaks::Leaks;
 use ranks::{RankTimes, Summary};
@@ -36,19 +36,20 @@ pub struct Options {
 
 /// One rank's figures.
 #[derive(Clone, Copy)]
-struct Source<'a> {
+struct RankProfile<'a> {
     rank: WorldRank,
     host: Option<&'a str>,
     look: &'a Look,
     profile: &'a Profile,
 }
 
-impl<'a> Source<'a> {
+impl<'a> RankProfile<'a> {
     /// Those of the `shown` ranks whose profile has what is `wanted`, and why the others have not.
     fn all(
         snapshot: &'a Snapshot,
         shown: &RankSet,
         wanted: fn(&Profile) -> bool,
+        otherwise: &'static str,
     ) -> (Vec<Self>, Vec<Missing<'a>>) {
         let (mut sources, mut lacking) = (Vec::new(), Vec::new());
         for (rank, look) in snapshot.looks(shown) {
@@ -64,7 +65,7 @@ impl<'a> Source<'a> {
                     look,
                     profile,
                 }),
-                Ok(None) => lacking.push((rank, NOT_PROFILED)),
+                Ok(None) => lacking.push((rank, otherwise)),
                 Err(reason) => lacking.push((rank, reason)),
             }
         }
@@ -104,7 +105,7 @@ pub struct Report<'a> {
     leaks: Option<Leaks<'a>>,
     missing: Vec<Missing<'a>>,
     #[serde(skip)]
-    sources: Vec<Source<'a>>,
+    sources: Vec<RankProfile<'a>>,
     #[serde(skip)]
     options: Options,
 }
@@ -130,7 +131,12 @@ struct Flow {
 impl<'a> Report<'a> {
     /// The profile of the `shown` ranks.
     pub fn of(snapshot: &'a Snapshot, shown: &RankSet, options: Options) -> Self {
-        let (sources, missing) = Source::all(snapshot, shown, |profile| profile.timing.is_some());
+        let (sources, missing) = RankProfile::all(
+            snapshot,
+            shown,
+            |profile| profile.timing.is_some(),
+            NOT_PROFILED,
+        );
         let ranks: Vec<_> = sources
             .iter()
             .map(|&source| RankTimes::of(source))
@@ -173,7 +179,7 @@ impl<'a> Report<'a> {
     }
 }
 
-fn histogram(sources: &[Source], classes: fn(&Timing) -> &Vec<SizeClass>) -> Vec<Sizes> {
+fn histogram(sources: &[RankProfile], classes: fn(&Timing) -> &Vec<SizeClass>) -> Vec<Sizes> {
     let mut volumes: BTreeMap<u64, Volume> = BTreeMap::new();
     for class in sources
         .iter()
@@ -191,8 +197,8 @@ fn histogram(sources: &[Source], classes: fn(&Timing) -> &Vec<SizeClass>) -> Vec
 }
 
 /// The heaviest first.
-fn flows(sources: &[Source]) -> Vec<Flow> {
-    let of_rank = |source: &Source<'_>| {
+fn flows(sources: &[RankProfile]) -> Vec<Flow> {
+    let of_rank = |source: &RankProfile<'_>| {
         let (from, sent_to) = (
             source.rank,
             source.timing().flat_map(|timing| &timing.sent_to),

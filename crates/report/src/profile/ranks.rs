@@ -3,7 +3,7 @@
 use mpiscope_inspect::model::WorldRank;
 use serde::Serialize;
 
-use super::{Source, fraction, seconds};
+use super::{RankProfile, fraction, seconds};
 use crate::RankSet;
 
 /// A rank stands out if its share is this far from the median, and also four times as far as the
@@ -21,7 +21,7 @@ pub struct RankTimes<'a> {
 }
 
 impl<'a> RankTimes<'a> {
-    pub fn of(source: Source<'a>) -> Self {
+    pub fn of(source: RankProfile<'a>) -> Self {
         let periods = source.timing().flat_map(|timing| {
             [
                 Some(timing.elapsed_ns),

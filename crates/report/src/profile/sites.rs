@@ -6,7 +6,7 @@ use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
 use super::ranks::Spread;
-use super::{Options, Source, fraction, seconds};
+use super::{Options, RankProfile, fraction, seconds};
 use crate::RankSet;
 use crate::describe::{Place, Site};
 use crate::text::file_name;
@@ -131,7 +131,7 @@ impl Figures {
         self.mean_seconds = fraction(self.total_seconds, self.calls as f64);
     }
 
-    fn of(source: Source, site: &model::Site) -> Self {
+    fn of(source: RankProfile, site: &model::Site) -> Self {
         let mut figures = Self::default();
         figures.add(Self {
             calls: site.calls,
@@ -181,7 +181,7 @@ pub struct CallSite<'a> {
 }
 
 /// Every site that has had a call, in the order asked for.
-pub fn merge<'a>(sources: &[Source<'a>], options: Options) -> Vec<CallSite<'a>> {
+pub fn merge<'a>(sources: &[RankProfile<'a>], options: Options) -> Vec<CallSite<'a>> {
     let (mut merged, mut indices) = (Vec::new(), FxHashMap::default());
     for &source in sources {
         for site in &source.profile.sites {

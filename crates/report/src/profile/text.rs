@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::ranks::Spread;
 use super::sites::{CallSite, Figures, Origin};
 use super::{Report, Sizes, fraction};
-use crate::processes::Missing;
+use crate::missing::Missing;
 use crate::text::{Line, Style, Table, Text, bytes, count, duration};
 
 /// Above this many ranks, only the outlying ones are listed unless all are asked for.

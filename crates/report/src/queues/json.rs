@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 
 use super::Queues;
 use crate::describe::{Name, Whom};
-use crate::processes::Missing;
+use crate::missing::Missing;
 
 #[derive(Serialize)]
 struct Report<'a> {

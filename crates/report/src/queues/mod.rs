@@ -5,7 +5,7 @@ mod text;
 
 use mpiscope_inspect::model::{Communicator, MpiState, Operation, Queue, WorldRank};
 
-use crate::processes::Missing;
+use crate::missing::Missing;
 use crate::{RankSet, Snapshot};
 
 /// The queues of some ranks. It serializes as the JSON form.

@@ -7,7 +7,7 @@ use mpiscope_inspect::model::{
 
 use super::{Queues, named_queues};
 use crate::describe::{FEW_RANKS, Outline, Whom};
-use crate::processes::Missing;
+use crate::missing::Missing;
 use crate::text::{Line, Style, Table, Text, bytes, list};
 use crate::{RankSet, alike};
 

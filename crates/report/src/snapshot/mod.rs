@@ -12,7 +12,7 @@ pub use format::{VERSION, schema};
 pub use read::{ReadError, check_size};
 
 use crate::diagnosis::recorded;
-use crate::processes::Missing;
+use crate::missing::Missing;
 use crate::{RankSet, alike};
 
 /// Why there is nothing to say of a rank that a snapshot leaves out.

@@ -8,7 +8,7 @@ use super::awaited::Awaited;
 use crate::describe::offset;
 use crate::diagnosis::standing::{Standing, State};
 use crate::diagnosis::{Evidence, Finding, Verdict};
-use crate::processes::Missing;
+use crate::missing::Missing;
 use crate::rank_set::alike_within;
 use crate::{RankSet, alike};
 

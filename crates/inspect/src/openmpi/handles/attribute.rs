@@ -1,6 +1,6 @@
 //! Attributes, which an object keeps in a hash table by keyval.
 
-use super::Handles;
+use super::Objects;
 use crate::Address;
 use crate::error::Result;
 use crate::layout::{Field, INT, INT64, Shape, layout};
@@ -85,7 +85,7 @@ impl AttributeLayouts {
     }
 }
 
-impl Handles<'_> {
+impl Objects<'_> {
     /// The attributes in the table that `table` points to, which is null until one is set.
     pub(super) fn attributes(&self, table: Address) -> Result<Vec<Attribute>> {
         if table.is_null() {

@@ -1,6 +1,6 @@
 //! The objects that hold a function of the program: error handlers and reduction operations.
 
-use super::Handles;
+use super::Objects;
 use crate::Address;
 use crate::error::Result;
 use crate::layout::{Field, INT, Part, Type, layout};
@@ -63,7 +63,7 @@ impl ErrhandlerLayout {
     }
 }
 
-impl Handles<'_> {
+impl Objects<'_> {
     pub(super) fn op(&self, record: &Record) -> Object {
         let layout = &self.layouts.op;
         let flags = record.get(layout.flags);

@@ -1,6 +1,6 @@
 //! Communicators with their topologies, and groups.
 
-use super::Handles;
+use super::Objects;
 use crate::Address;
 use crate::error::Result;
 use crate::layout::{Field, INT, layout};
@@ -81,7 +81,7 @@ impl TopologyLayouts {
     }
 }
 
-impl Handles<'_> {
+impl Objects<'_> {
     /// `None` for one that is still being made.
     pub(super) fn communicator(&self, record: &Record) -> Result<Option<Object>> {
         let layout = &self.query.layouts.communicator;

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Handles;
+use super::Objects;
 use crate::Address;
 use crate::error::Result;
 use crate::layout::{Field, INT, layout};
@@ -75,7 +75,7 @@ impl Places {
     }
 }
 
-impl Handles<'_> {
+impl Objects<'_> {
     pub(super) fn datatype(&self, record: &Record) -> Result<Object> {
         let (layout, base) = (
             &self.query.layouts.datatype,

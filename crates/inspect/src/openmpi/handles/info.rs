@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Handles;
+use super::Objects;
 use crate::Address;
 use crate::error::Result;
 use crate::layout::{Field, INT, layout};
@@ -33,7 +33,7 @@ layout! {
     }
 }
 
-impl Handles<'_> {
+impl Objects<'_> {
     pub(super) fn info(&self, record: &Record) -> Result<Option<Object>> {
         let layout = &self.layouts.info;
         if record.get(layout.freed) {

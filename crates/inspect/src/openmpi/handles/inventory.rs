@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Handles;
+use super::Objects;
 use crate::Address;
 use crate::error::Result;
 use crate::model::{
@@ -17,7 +17,7 @@ const SOME_REQUESTS: &str = "Open MPI keeps no list of generalized, file, one-si
 const HIDDEN_REQUESTS: &str = "Open MPI's own memory does not show all sends and receives\n\
     help: `mpiscope queues` lists them for a job that was started with `mpiscope run`";
 
-impl Handles<'_> {
+impl Objects<'_> {
     /// A kind that cannot be read becomes a gap, so that it hides none of the others.
     pub fn inventory(&self, kinds: HandleKinds) -> Inventory {
         let in_queues = |kind| matches!(kind, HandleKind::Request | HandleKind::Datatype);

@@ -48,7 +48,7 @@ const CONSTANTS: [(HandleKind, &str, &str); 8] = {
 };
 
 /// One question about handles. Like a [`Query`], it must not outlive the stop.
-pub(crate) struct Handles<'a> {
+pub(crate) struct Objects<'a> {
     library: &'a OpenMpi,
     phase: Phase,
     query: Query<'a>,
@@ -66,14 +66,12 @@ impl OpenMpi {
         found.chain([ignore]).collect()
     }
 
-    pub fn handles<'a>(&'a self, memory: Memory<'a>) -> Result<Handles<'a>> {
+    pub fn handles<'a>(&'a self, memory: Memory<'a>) -> Result<Objects<'a>> {
         let phase = self.lifecycle.phase(memory)?;
-        let query = self.query(memory, phase)?.ok_or(match phase {
-            Phase::Finalized => Error::Finalized,
-            _ => Error::NotInitialized,
-        })?;
+        phase.require_objects()?;
+        let query = self.query(memory, phase)?.ok_or(Error::NotInitialized)?;
         let resolve = || HandleLayouts::resolve(memory, query.layouts);
-        Ok(Handles {
+        Ok(Objects {
             library: self,
             phase,
             layouts: self.handle_layouts.get_or_try_init(resolve)?,
@@ -91,7 +89,7 @@ fn unless_torn<T>(read: Result<Option<T>>) -> Result<Option<T>> {
     }
 }
 
-impl Handles<'_> {
+impl Objects<'_> {
     /// The live object of this kind that `handle` stands for, if there is one.
     pub fn object(&self, kind: HandleKind, handle: Address) -> Result<Option<Object>> {
         if kind == HandleKind::Status {

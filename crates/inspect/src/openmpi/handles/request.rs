@@ -1,6 +1,6 @@
 //! Requests, matched messages and statuses.
 
-use super::Handles;
+use super::Objects;
 use crate::Address;
 use crate::error::Result;
 use crate::layout::{Field, layout};
@@ -35,7 +35,7 @@ layout! {
     }
 }
 
-impl Handles<'_> {
+impl Objects<'_> {
     /// `None` for one that the program has finished with.
     pub(super) fn request(&self, record: &Record) -> Result<Option<Object>> {
         let (query, layout) = (&self.query, &self.query.layouts.request);

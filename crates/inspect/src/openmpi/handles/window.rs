@@ -1,6 +1,6 @@
 //! Windows and files, each of which is made from a communicator.
 
-use super::Handles;
+use super::Objects;
 use crate::Address;
 use crate::error::Result;
 use crate::memory::Record;
@@ -37,7 +37,7 @@ enum Origin {
     Untraceable,
 }
 
-impl Handles<'_> {
+impl Objects<'_> {
     /// `None` for one that is still being made.
     pub(super) fn window(&self, record: &Record) -> Result<Option<Object>> {
         let layout = &self.query.layouts.window;

@@ -58,7 +58,7 @@ struct Worker<'a> {
 }
 
 /// An operation, after the position of its communicator.
-type Owned = (usize, Operation);
+type Placed = (usize, Operation);
 
 impl Worker<'_> {
     /// `None` if its communicator has been freed or is yet to be made, since UCX cannot tell.
@@ -68,7 +68,7 @@ impl Worker<'_> {
         peer: Peer,
         tag: WireTag,
         any_tag: bool,
-    ) -> Option<Owned> {
+    ) -> Option<Placed> {
         let owner = *self.positions.get(&tag.communicator())?;
         let size = self.table.communicators[owner].peers().size();
         if matches!(peer, Peer::Rank(rank) if rank.0 >= size) {

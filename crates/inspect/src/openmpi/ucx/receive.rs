@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::layouts::Purpose;
 use super::request::{HAS_CALLBACK, Requests};
-use super::{Owned, WireTag, Worker};
+use super::{Placed, WireTag, Worker};
 use crate::Address;
 use crate::error::Result;
 use crate::memory::Record;
@@ -17,7 +17,7 @@ const OFFLOADED: u32 = 0x400;
 
 impl Worker<'_> {
     /// The receives in posting order. Each that is among the `unfinished` is taken from there.
-    pub fn posted_receives(&self, unfinished: &mut Requests) -> Result<Vec<Owned>> {
+    pub fn posted_receives(&self, unfinished: &mut Requests) -> Result<Vec<Placed>> {
         let (ucx, layout) = (self.ucx, &self.ucx.request);
         let size = ucx.bucket.whole.shape.size;
         let buckets = self.matching.get(ucx.matching.buckets);
@@ -70,7 +70,7 @@ impl Worker<'_> {
         Ok(posted.into_iter().map(|(_, receive)| receive).collect())
     }
 
-    fn receive(&self, request: &Record, pooled: bool) -> Result<Option<Owned>> {
+    fn receive(&self, request: &Record, pooled: bool) -> Result<Option<Placed>> {
         let layout = &self.ucx.request;
         let [tag, mask] =
             [layout.receive_tag, layout.receive_mask].map(|field| WireTag(request.get(field)));

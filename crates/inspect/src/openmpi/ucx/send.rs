@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::layouts::{Purpose, Sending};
 use super::request::{HAS_CALLBACK, Requests};
-use super::{Owned, WireTag, Worker};
+use super::{Placed, WireTag, Worker};
 use crate::Address;
 use crate::error::Result;
 use crate::layout::Type;
@@ -21,7 +21,7 @@ const TAG_SEND_SYNC: u8 = 1;
 
 impl Worker<'_> {
     /// Takes the sends from the `unfinished`. UCX does not number them, so they have no order.
-    pub fn unmatched_sends(&self, unfinished: &mut Requests) -> Result<Vec<Owned>> {
+    pub fn unmatched_sends(&self, unfinished: &mut Requests) -> Result<Vec<Placed>> {
         let Some(sending) = &self.ucx.sending else {
             return Ok(Vec::new());
         };

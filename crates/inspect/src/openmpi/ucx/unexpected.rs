@@ -1,6 +1,6 @@
 //! Messages that UCX holds for want of a receive.
 
-use super::{Owned, WireTag, Worker};
+use super::{Placed, WireTag, Worker};
 use crate::Address;
 use crate::error::Result;
 use crate::layout::Field;
@@ -15,7 +15,7 @@ const RENDEZVOUS: u16 = 0x40;
 
 impl Worker<'_> {
     /// The messages in order of arrival.
-    pub fn unexpected_messages(&self) -> Result<Vec<Owned>> {
+    pub fn unexpected_messages(&self) -> Result<Vec<Placed>> {
         let (ucx, layout) = (self.ucx, &self.ucx.descriptor);
         // A descriptor is on two rings: one for its tag, and then this one of all.
         let link_offset = layout.links.offset + ucx.link.whole.shape.size;
@@ -56,7 +56,7 @@ impl Worker<'_> {
         Ok(messages)
     }
 
-    fn message(&self, descriptor: &Record, header: &Record) -> Option<Owned> {
+    fn message(&self, descriptor: &Record, header: &Record) -> Option<Placed> {
         let (ucx, layout) = (self.ucx, &self.ucx.descriptor);
         let tag = WireTag(header.get(Field::at(0)));
         let (owner, mut message) =

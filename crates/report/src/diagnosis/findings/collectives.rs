@@ -5,7 +5,7 @@ use mpiscope_inspect::model::WorldRank;
 use super::{Finding, Kind, subject, whereabouts};
 use crate::diagnosis::Scene;
 use crate::diagnosis::parties::Party;
-use crate::diagnosis::recorded::{Place, differing_call};
+use crate::diagnosis::recorded::{Turn, differing_call};
 use crate::text::list;
 use crate::{RankSet, alike};
 
@@ -61,7 +61,7 @@ fn other_call(scene: &Scene, party: &Party, absent: &RankSet) -> Option<Finding>
     let call_of = |rank| {
         let member = scene.directory.view(rank, party.view.id)?;
         let theirs = differing_call(member, function, place)?;
-        Some((rank, (&*theirs.function, Place::of(member, theirs).root)))
+        Some((rank, (&*theirs.function, Turn::of(member, theirs).root)))
     };
     let (ranks, (other, root)) = alike(absent.iter().filter_map(call_of))
         .into_iter()

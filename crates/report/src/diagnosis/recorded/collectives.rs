@@ -4,8 +4,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use mpiscope_inspect::model::{self, AwaitedCollective, RecordedCall, WorldRank};
+use rustc_hash::FxHashMap;
 
-use super::Awaited;
+use super::Prospect;
 use crate::RankSet;
 use crate::diagnosis::directory::{CommunicatorId, Directory, View};
 use crate::diagnosis::needs::{Collective, Need, SILENCE, Subject, Supplier};
@@ -13,14 +14,14 @@ use crate::diagnosis::standing::Doubt;
 
 /// Where the recorder puts a collective among those on its communicator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct Turn {
     /// Its number, from 1.
     pub number: u64,
     /// The root that the member named.
     pub root: Option<WorldRank>,
 }
 
-impl Place {
+impl Turn {
     pub fn of(view: View, collective: &model::Collective) -> Self {
         let root = collective
             .root
@@ -32,7 +33,14 @@ impl Place {
     }
 }
 
-pub type Key<'a> = (CommunicatorId, &'a str, Place);
+/// For each numbered collective, the attendance of each function and root that some member chose.
+pub type Attendances<'a> =
+    FxHashMap<(CommunicatorId, u64), FxHashMap<(&'a str, Option<WorldRank>), Rc<Attendance>>>;
+
+/// Each costs a pass over the members, and every rank may have named itself as the root.
+const MOST_VERSIONS: usize = 256;
+const TOO_MANY_ROOTS: &str = "members name hundreds of different roots in this collective\n\
+    help: every member must name the same root";
 
 /// Where the members are, with respect to one collective.
 #[derive(Debug)]
@@ -52,24 +60,28 @@ pub struct Attendance {
 pub fn differing_call<'a>(
     member: View<'a>,
     function: &str,
-    place: Place,
+    place: Turn,
 ) -> Option<&'a model::Collective> {
     let mut recent = member.communicator.ledger.as_ref()?.recent.iter();
     let theirs = recent.find(|theirs| theirs.number == place.number)?;
-    (theirs.function != function || Place::of(member, theirs) != place).then_some(theirs)
+    (theirs.function != function || Turn::of(member, theirs) != place).then_some(theirs)
 }
 
 impl Attendance {
-    /// `None` if some members are not in the snapshot.
+    /// An error if some members are not in the snapshot, or they disagree in too many ways.
     pub fn of<'a>(
         directory: &Directory<'a>,
         view: View<'a>,
         function: &'a str,
-        place: Place,
-    ) -> Option<Rc<Self>> {
-        let key = (view.id, function, place);
-        if let Some(known) = directory.ledgers.attendance.borrow().get(&key) {
-            return Some(Rc::clone(known));
+        place: Turn,
+    ) -> Result<Rc<Self>, Doubt<'a>> {
+        let mut known = directory.ledgers.attendance.borrow_mut();
+        let versions = known.entry((view.id, place.number)).or_default();
+        if let Some(known) = versions.get(&(function, place.root)) {
+            return Ok(Rc::clone(known));
+        }
+        if versions.len() == MOST_VERSIONS {
+            return Err(Doubt::Unmodelled(TOO_MANY_ROOTS));
         }
         let groups = [
             Some(&view.communicator.group),
@@ -77,7 +89,7 @@ impl Attendance {
         ];
         let (mut missing, mut unfinished, mut counted) = (Vec::new(), Vec::new(), true);
         for group in groups.into_iter().flatten() {
-            for rank in directory.members(group)?.iter() {
+            for rank in directory.members(group).ok_or(Doubt::Traceless)?.iter() {
                 let member = directory.view(rank, view.id);
                 let begun = member
                     .and_then(|member| Some(member.communicator.ledger.as_ref()?.collectives));
@@ -103,16 +115,12 @@ impl Attendance {
             unfinished: Rc::new(RankSet::from_iter(unfinished)),
             counted,
         });
-        directory
-            .ledgers
-            .attendance
-            .borrow_mut()
-            .insert(key, Rc::clone(&attendance));
-        Some(attendance)
+        versions.insert((function, place.root), Rc::clone(&attendance));
+        Ok(attendance)
     }
 }
 
-fn is_inside(directory: &Directory, member: View, place: Place) -> bool {
+fn is_inside(directory: &Directory, member: View, place: Turn) -> bool {
     let communicator = member.communicator;
     let recording = directory
         .state(member.rank)
@@ -134,16 +142,16 @@ pub(super) fn awaited<'a>(
     rank: WorldRank,
     call: &RecordedCall,
     awaited: &'a AwaitedCollective,
-) -> Result<Awaited<'a>, Doubt<'a>> {
+) -> Result<Prospect<'a>, Doubt<'a>> {
     let view = directory
         .keeper(rank, awaited.ledger)
         .ok_or(Doubt::Traceless)?;
     directory.ledgers.trust(view)?;
     let (function, place) = (
         &*awaited.collective.function,
-        Place::of(view, &awaited.collective),
+        Turn::of(view, &awaited.collective),
     );
-    let attendance = Attendance::of(directory, view, function, place).ok_or(Doubt::Traceless)?;
+    let attendance = Attendance::of(directory, view, function, place)?;
     let collective = Collective {
         function: Some(function),
         number: None,
@@ -170,16 +178,16 @@ pub(super) fn awaited<'a>(
         .filter(|&root| from_root && attendance.missing.contains(root));
     Ok(if attendance.missing.is_empty() {
         // All have come, and neither its size nor its progress can be seen.
-        Awaited::Answered(need(vec![unfinished, Supplier::Outsider], SILENCE))
+        Prospect::Answered(need(vec![unfinished, Supplier::Outsider], SILENCE))
     } else if awaited.collective.needs_everyone {
-        Awaited::Unfinished(need(
+        Prospect::Unfinished(need(
             vec![Supplier::AllOf(Rc::clone(&attendance.all_missing))],
             silence,
         ))
     } else if let Some(root) = missing_root {
-        Awaited::Unfinished(need(vec![Supplier::Rank(root)], silence))
+        Prospect::Unfinished(need(vec![Supplier::Rank(root)], silence))
     } else {
         let missing = Supplier::AnyOf(Rc::clone(&attendance.any_missing));
-        Awaited::Unanswered(need(vec![missing, unfinished], SILENCE))
+        Prospect::Unanswered(need(vec![missing, unfinished], SILENCE))
     })
 }

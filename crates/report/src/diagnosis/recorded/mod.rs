@@ -9,12 +9,11 @@ mod tags;
 mod transfers;
 
 use std::cell::RefCell;
-use std::rc::Rc;
 
 use mpiscope_inspect::model::{Operation, RecordedCall, Returns, Thread, Waiter, WorldRank};
 use rustc_hash::FxHashMap;
 
-pub use collectives::{Attendance, Place, differing_call};
+pub use collectives::{Attendance, Turn, differing_call};
 pub use infer::infer;
 
 use super::directory::{CommunicatorId, Directory, View};
@@ -29,8 +28,9 @@ pub struct Ledgers<'a> {
     doubts: FxHashMap<CommunicatorId, &'a str>,
     /// How many members have a ledger for each communicator.
     keepers: FxHashMap<CommunicatorId, u32>,
-    attendance: RefCell<FxHashMap<collectives::Key<'a>, Rc<Attendance>>>,
+    attendance: RefCell<collectives::Attendances<'a>>,
     guessed: RefCell<FxHashMap<(WorldRank, CommunicatorId), transfers::Guesses>>,
+    inboxes: RefCell<FxHashMap<(WorldRank, CommunicatorId), transfers::Inbox<'a>>>,
 }
 
 impl<'a> Ledgers<'a> {
@@ -56,7 +56,7 @@ impl<'a> Ledgers<'a> {
 }
 
 /// One thing that a call waits for. The recorder cannot see a request finish before the call does.
-enum Awaited<'a> {
+enum Prospect<'a> {
     /// It cannot have finished.
     Unfinished(Need<'a>),
     /// It has no partner, but may have finished anyway, as a short send does.
@@ -105,13 +105,13 @@ pub fn wait<'a>(
 }
 
 /// Those of the awaited things that explain why the call has not returned.
-fn decisive(returns: Returns, awaited: Vec<Awaited>) -> (Mode, Vec<Need>) {
+fn decisive(returns: Returns, awaited: Vec<Prospect>) -> (Mode, Vec<Need>) {
     let (mut unfinished, mut unanswered, mut answered) = (Vec::new(), Vec::new(), Vec::new());
     for awaited in awaited {
         match awaited {
-            Awaited::Unfinished(need) => unfinished.push(Need { held: true, ..need }),
-            Awaited::Unanswered(need) => unanswered.push(Need { held: true, ..need }),
-            Awaited::Answered(need) => answered.push(need),
+            Prospect::Unfinished(need) => unfinished.push(Need { held: true, ..need }),
+            Prospect::Unanswered(need) => unanswered.push(Need { held: true, ..need }),
+            Prospect::Answered(need) => answered.push(need),
         }
     }
     if returns == Returns::AfterAny {

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use mpiscope_inspect::model::{Operation, OperationKind, Peer, Status, WorldRank};
+use rustc_hash::FxHashMap;
 
-use super::Awaited;
+use super::Prospect;
 use crate::describe::{Outline, is_send};
 use crate::diagnosis::directory::{Directory, View};
 use crate::diagnosis::needs::{Need, SILENCE, STALL, Subject, Supplier, transfer_time};
@@ -51,7 +52,7 @@ pub(super) fn awaited<'a>(
     directory: &Directory<'a>,
     view: View<'a>,
     operation: &'a Operation,
-) -> Option<Awaited<'a>> {
+) -> Option<Prospect<'a>> {
     if matches!(operation.status, Status::Complete | Status::Inactive)
         || operation.kind == OperationKind::BufferedSend
     {
@@ -76,7 +77,7 @@ pub(super) fn awaited<'a>(
         let supplier = peer
             .filter(|_| !by_wildcard)
             .map_or(Supplier::Outsider, Supplier::Transit);
-        return Some(Awaited::Answered(need(supplier, STALL + transfer)));
+        return Some(Prospect::Answered(need(supplier, STALL + transfer)));
     }
     let members = || directory.members(view.communicator.peers());
     let (supplier, counted) = match (peer, operation.peer) {
@@ -89,9 +90,30 @@ pub(super) fn awaited<'a>(
     };
     // A send that needs no receive may still wait a while, for a connection or for room.
     Some(match sends || by_wildcard || by_tags || !counted {
-        true => Awaited::Unanswered(need(supplier, SILENCE + transfer)),
-        false => Awaited::Unfinished(need(supplier, Duration::ZERO)),
+        true => Prospect::Unanswered(need(supplier, SILENCE + transfer)),
+        false => Prospect::Unfinished(need(supplier, Duration::ZERO)),
     })
+}
+
+/// What all of one receiver's senders ask of its queues.
+pub struct Inbox<'a> {
+    first_from: FxHashMap<WorldRank, &'a Operation>,
+    is_taking: bool,
+}
+
+impl<'a> Inbox<'a> {
+    fn of(receiver: View<'a>) -> Self {
+        let messages = receiver.unexpected().iter().rev();
+        Self {
+            first_from: messages
+                .filter_map(|it| Some((receiver.peer(it)?, it)))
+                .collect(),
+            is_taking: receiver
+                .receives()
+                .iter()
+                .any(|it| it.status == Status::Matched),
+        }
+    }
 }
 
 /// The rank's messages that no receive has taken. Any of them may be what its buffer still holds.
@@ -111,12 +133,14 @@ pub(super) fn undelivered<'a>(
             let receiver = view.communicator.peers().world_rank(traffic.peer);
             let receiver = receiver.and_then(|peer| directory.view(peer, view.id));
             let receiver = receiver.ok_or(Doubt::Traceless)?;
-            let ours = |message: &&Operation| receiver.peer(message) == Some(rank);
-            let message = receiver.unexpected().iter().find(ours);
+            let mut inboxes = directory.ledgers.inboxes.borrow_mut();
+            let inbox = inboxes
+                .entry((receiver.rank, receiver.id))
+                .or_insert_with(|| Inbox::of(receiver));
+            let message = inbox.first_from.get(&rank);
             needs.extend(message.map(|message| Need::unseen_send(view, receiver, message)));
             // One that has been matched waits for its receiver too.
-            let taking = |receive: &Operation| receive.status == Status::Matched;
-            if receiver.receives().iter().any(taking) {
+            if inbox.is_taking {
                 return Err(Doubt::Traceless);
             }
             largest = traffic
