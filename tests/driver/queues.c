@@ -102,8 +102,9 @@ static void misuse(void)
     REFUSED(mqs_next_operation, &process, NULL);
     PLUGIN(mqs_destroy_process_info)(NULL), PLUGIN(mqs_destroy_image_info)(NULL);
     CHECK(PLUGIN(mqs_dll_error_string)(-5) && PLUGIN(mqs_dll_error_string)(1 << 30));
-    PLUGIN(mqs_setup_basic_callbacks)(NULL), REFUSED(mqs_update_communicator_list, &process);
-    PLUGIN(mqs_setup_basic_callbacks)(&basic_callbacks);
+    /* The callbacks that it has must stay, for they free what it holds. */
+    PLUGIN(mqs_setup_basic_callbacks)(NULL);
+    CHECK(PLUGIN(mqs_update_communicator_list)(&process) == mqs_ok);
 }
 
 int main(int argc, char **argv)

@@ -142,7 +142,9 @@ fn a_scripts_profile_is_of_its_last_launch_and_names_absent_ranks(mpi: Mpi) {
         mpi.in_shell(3, "whoami.c", ""),
         mpi.in_shell(2, "hello.c", "")
     );
-    Finished::run(&mut mpi.run_script(&sandbox, &["--profile=saved"], &script)).success();
+    let job = Finished::run(&mut mpi.run_script(&sandbox, &["--profile=saved"], &script));
+    assert!(job.stderr.contains("2 launches left figures"), "{job:?}");
+    job.success();
     let listing = sandbox.mpiscope(&["ps", "saved"]).success();
     assert!(
         listing.contains("hello") && !listing.contains("whoami"),
@@ -152,6 +154,20 @@ fn a_scripts_profile_is_of_its_last_launch_and_names_absent_ranks(mpi: Mpi) {
     assert!(profile.contains("rank 2: left no figures"), "{profile}");
 }
 on_mpis!(a_scripts_profile_is_of_its_last_launch_and_names_absent_ranks: debian_mpich);
+
+fn it_opens_no_socket(mpi: Mpi) {
+    let sandbox = Sandbox::new();
+    let mut run = mpi.run(&sandbox, &["--hold", "--watch", "1s", "--profile"], 2);
+    let mut job = Background::start(run.arg(mpi.compile("whoami.c")));
+    job.lines("Attach with", 1);
+    let descriptors = format!("/proc/{}/fd", job.pid());
+    let open = Finished::run(sandbox.command("ls").args(["-l", &descriptors])).success();
+    assert!(
+        open.contains("pipe:") && !open.contains("socket:"),
+        "{open}"
+    );
+}
+on_mpis!(it_opens_no_socket: debian_mpich);
 
 fn the_users_own_preloads_and_exports_stand(mpi: Mpi) {
     let sandbox = Sandbox::new();

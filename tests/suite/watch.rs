@@ -40,9 +40,16 @@ fn a_job_inside_a_script_is_ended_whole(mpi: Mpi) {
     let sandbox = Sandbox::new();
     let hello = mpi.in_shell(2, "hello.c", "");
     let script = format!("{hello}; {}; exit", mpi.in_shell(2, "across.c", "ring"));
-    let mut job = Background::start(&mut mpi.run_script(&sandbox, &["--watch", "0.3s"], &script));
+    let options = ["--watch", "0.3s", "--profile=first"];
+    let mut job = Background::start(&mut mpi.run_script(&sandbox, &options, &script));
     assert_eq!(job.wait().code(), Some(124), "{}", job.output());
     assert!(sandbox.mpiscope(&["ps"]).success().contains("no MPI job"));
+    assert!(
+        sandbox
+            .mpiscope(&["ps", "first"])
+            .success()
+            .contains("hello")
+    );
 }
 on_mpis!(a_job_inside_a_script_is_ended_whole: debian_openmpi);
 

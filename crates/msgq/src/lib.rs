@@ -40,7 +40,7 @@ unsafe fn walk_of<'a>(process: *mut mqs_process) -> Result<&'a mut Walk, Misuse>
 /// Takes the callbacks that belong to no image or process.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn mqs_setup_basic_callbacks(callbacks: *const mqs_basic_callbacks) {
-    // SAFETY: the crate's rule. With a null table, the next call says that this one is needed.
+    // SAFETY: the crate's rule. If that leaves no callbacks, the next call says so.
     let _ = unsafe { DEBUGGER.fill(callbacks) };
 }
 

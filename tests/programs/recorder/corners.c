@@ -2,6 +2,7 @@
 #include <mpi.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -11,7 +12,7 @@ static void report_and_rest(void)
 {
     printf("ready %d %d\n", rank, getpid());
     fflush(stdout);
-    pause();
+    while (access("stop", F_OK) != 0) usleep(20000);
 }
 
 static void tell_self(MPI_Comm *comm, int *code, ...)
@@ -78,10 +79,43 @@ static int partitioned(void)
     return MPI_Finalize();
 }
 
+/* Two ranks. The receive is for more than 2^32 bytes, and stays pending. */
+static int large_counts(void)
+{
+    static int out[8], in[8];
+    const MPI_Count huge = 5000000000, counts[] = {1, 3};
+    const MPI_Aint places[] = {0, 4};
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Count mine[] = {counts[rank], counts[rank]}, blocks[2];
+    MPI_Alltoallv_c(out, counts, places, MPI_INT, in, mine, places, MPI_INT, WORLD); /* large varied */
+
+    MPI_Comm ring;
+    MPI_Cart_create(WORLD, 1, (int[]){2}, (int[]){1}, 0, &ring);
+    MPI_Neighbor_alltoall(out, 3, MPI_INT, in, 3, MPI_INT, ring); /* neighbours */
+    MPI_Comm_free(&ring);
+
+    MPI_Datatype pair, outer, inner;
+    MPI_Type_contiguous_c(2, MPI_INT, &pair);
+    MPI_Type_contiguous_c(huge, pair, &outer);
+    MPI_Type_get_contents_c(outer, 0, 0, 1, 1, NULL, NULL, blocks, &inner); /* large contents */
+    MPI_Type_free(&outer), MPI_Type_free(&pair);
+
+    MPI_Request request;
+    void *room = mmap(NULL, huge, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    MPI_Irecv_c(room, huge, MPI_BYTE, 1 - rank, 9, WORLD, &request);
+    MPI_Send_c(out, 5, MPI_INT, 1 - rank, 8, WORLD); /* large send */
+    report_and_rest();
+    MPI_Recv_c(in, 5, MPI_INT, 1 - rank, 8, WORLD, MPI_STATUS_IGNORE);
+    MPI_Cancel(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    return MPI_Finalize();
+}
+
 int main(int argc, char **argv)
 {
     if (strcmp(argv[1], "session") == 0) return strict_session();
     MPI_Init(&argc, &argv);
     if (strcmp(argv[1], "partitioned") == 0) return partitioned();
+    if (strcmp(argv[1], "large") == 0) return large_counts();
     errors();
 }

@@ -60,10 +60,10 @@ int main(int argc, char **argv)
     MPI_Errhandler handler;
     MPI_Win window;
     MPI_File file;
-    MPI_Request persistent, forgotten, waited;
+    MPI_Request persistent, forgotten, waited, freed;
     MPI_Offset offset;
     char representation[MPI_MAX_DATAREP_STRING];
-    int word = 0, *base;
+    int rank, word = 0, *base;
 
     MPI_Init(&argc, &argv);
     tidy_things();
@@ -88,10 +88,14 @@ int main(int argc, char **argv)
     MPI_File_get_view(file, &offset, &elementary, &viewed, representation); /* datatype 1 */
     MPI_Type_free(&outer);
     MPI_Recv_init(&word, 1, MPI_INT, 0, 0, WORLD, &persistent); /* request 1 */
-    /* These two finish at once, and MPI gives them the same handle. */
-    MPI_Isend(&word, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD, &waited);
-    MPI_Isend(&word, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD, &forgotten); /* request 1 */
+    /* Between ranks that have met, these finish at once, and MPI gives them the same handle. */
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Isend(NULL, 0, MPI_INT, 1 - rank, 0, WORLD, &waited);
+    MPI_Isend(NULL, 0, MPI_INT, 1 - rank, 0, WORLD, &freed);
+    MPI_Isend(NULL, 0, MPI_INT, 1 - rank, 0, WORLD, &forgotten); /* request 1 */
     MPI_Wait(&waited, MPI_STATUS_IGNORE);
+    MPI_Request_free(&freed);
+    for (int i = 0; i < 3; i++) MPI_Recv(NULL, 0, MPI_INT, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE);
 
     if (argc > 1) {
         MPI_Wait(&forgotten, MPI_STATUS_IGNORE);

@@ -282,6 +282,28 @@ static void pause_before_receive(void)
     repeat(exchange_synchronously, 1);
 }
 
+/* Rank 1's messages have matched unseen, and the recorder's sums cannot give their tags back. */
+static void pause_beside_irregular_tags(void)
+{
+    static const int tags[] = {0, 13, 65};
+    MPI_Request requests[4];
+    if (rank == 0) {
+        for (int i = 0; i < 3; i++)
+            MPI_Irecv(&in[i], 1, MPI_INT, 1, tags[i], WORLD, &requests[i]);
+        MPI_Irecv(&in[3], 1, MPI_INT, 2, 1, WORLD, &requests[3]);
+        MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+        MPI_Send(out, 1, MPI_INT, 1, 1, WORLD);
+    } else if (rank == 1) {
+        for (int i = 0; i < 3; i++)
+            MPI_Send(out, 1, MPI_INT, 0, tags[i], WORLD);
+        MPI_Recv(in, 1, MPI_INT, 0, 1, WORLD, IGNORE);
+    } else {
+        pause_until_stopped();
+        MPI_Send(out, 1, MPI_INT, 0, 1, WORLD);
+    }
+    repeat(sum, 1);
+}
+
 static void *send_after_a_pause(void *number)
 {
     pause_until_stopped();
@@ -304,6 +326,7 @@ int main(int argc, char **argv)
         THREADED(thread_woken_by_timer, MPI_THREAD_MULTIPLE),
         SCENE(pause_in_reduction_operator), SCENE(pause_in_mid_transfer),
         SCENE(pause_before_receive), THREADED(pause_in_second_thread, MPI_THREAD_MULTIPLE),
+        SCENE(pause_beside_irregular_tags),
     };
     return play(argc, argv, scenes, sizeof scenes);
 }

@@ -40,7 +40,7 @@ fn gdb_with(
 
 /// Each command must print the text beside it.
 #[track_caller]
-fn expect(sandbox: &Sandbox, before: &str, cases: &[(&str, &str)]) {
+pub fn expect(sandbox: &Sandbox, before: &str, cases: &[(&str, &str)]) {
     let outputs = gdb(
         sandbox,
         before,

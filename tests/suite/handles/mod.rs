@@ -1,7 +1,7 @@
 //! The handles plugin, `mpiscope handles` and the gdb script.
 
 mod c_driver;
-mod gdb;
+pub mod gdb;
 mod live;
 mod recorded;
 mod truth;

@@ -2,24 +2,16 @@
 //!
 //! By default the set-ups share the scenes out. With `MPISCOPE_MATRIX=all`, each plays every one.
 
-use mpiscope_tests::{Mpi, on_mpis, product};
+use mpiscope_tests::{Mpi, on_mpis};
 
+use crate::why::UCX;
 use crate::why::scenes::{COLLECTIVES, EXCHANGES, HEALTHY, MESSAGES, MISTAKES, PEERS, named};
 use crate::why::stage::Stage;
 
 const SET_UPS: usize = 7;
 
-fn through_run(mut stage: Stage) -> Stage {
-    stage.prefix = vec![
-        product("mpiscope").display().to_string(),
-        "run".into(),
-        "--".into(),
-    ];
-    stage
-}
-
 fn play(stage: Stage, set_up: usize) {
-    let stage = through_run(stage);
+    let stage = stage.recorded();
     let all = std::env::var("MPISCOPE_MATRIX").is_ok_and(|matrix| matrix == "all");
     let (first, step) = if all { (0, 1) } else { (set_up, SET_UPS) };
     let hangs = [MESSAGES, COLLECTIVES, PEERS, MISTAKES].concat();
@@ -50,12 +42,7 @@ fn standard_abi(mpi: Mpi) {
 on_mpis!(standard_abi: mpich_5_0_2);
 
 fn ucx(mpi: Mpi) {
-    let settings = [
-        ("OMPI_MCA_pml", "ucx"),
-        ("OMPI_MCA_pml_ucx_tls", "any"),
-        ("OMPI_MCA_pml_ucx_devices", "any"),
-    ];
-    play(Stage::new(mpi).with(&settings), 0);
+    play(Stage::new(mpi).with(UCX), 0);
 }
 on_mpis!(ucx: openmpi_5_0_11);
 
@@ -76,13 +63,15 @@ fn beside_native_queues(mpi: Mpi) {
 on_mpis!(beside_native_queues: openmpi_5_0_11);
 
 fn both_halves_of_an_exchange_count(mpi: Mpi) {
-    through_run(Stage::new(mpi)).check(EXCHANGES);
+    Stage::new(mpi).recorded().check(EXCHANGES);
 }
 on_mpis!(both_halves_of_an_exchange_count: mpich_4_3_2);
 
 fn an_unfollowed_call_names_its_window_and_target(mpi: Mpi) {
     let hang = named("held_lock");
-    let playing = through_run(Stage::new(mpi)).start(hang.program, hang.scene, hang.ranks);
+    let playing = Stage::new(mpi)
+        .recorded()
+        .start(hang.program, hang.scene, hang.ranks);
     let report = playing.judge(&hang).unwrap().to_string();
     assert!(report.contains("on rank 0 of MPI_Win_"), "{report}");
 }

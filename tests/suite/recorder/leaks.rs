@@ -4,13 +4,15 @@ use mpiscope_tests::{Finished, Mpi, Sandbox, on_mpis};
 use serde_json::{Value, json};
 
 use super::{preloaded, run, source_lines};
+use crate::why::UCX;
 
 const PROGRAM: &str = "recorder/leaky.c";
 
-fn every_kind_is_listed(mpi: Mpi) {
-    let (sandbox, program) = (Sandbox::new(), mpi.compile(PROGRAM));
+fn check(mpi: Mpi, flags: &[&str], settings: &[(&str, &str)]) {
+    let (sandbox, program) = (Sandbox::new(), mpi.compile_with(PROGRAM, flags));
     Finished::run(
         preloaded(mpi, &sandbox, 2)
+            .envs(settings.iter().copied())
             .arg("MPISCOPE_LEAKS=out")
             .arg(&program),
     )
@@ -52,5 +54,19 @@ fn every_kind_is_listed(mpi: Mpi) {
     assert_eq!(last, Some("No leaks: ranks 0-1 freed every MPI object."));
     clean.success();
 }
+
+fn every_kind_is_listed(mpi: Mpi) {
+    check(mpi, &["-g", "-O1"], &[]);
+}
 // Debian's MPICH aborts in `MPI_Finalize` if a window is left.
 on_mpis!(every_kind_is_listed: mpich_4_3_2, mpich_5_0_2, debian_openmpi, openmpi_5_0_11);
+
+fn over_ucx(mpi: Mpi) {
+    check(mpi, &["-g", "-O1"], UCX);
+}
+on_mpis!(over_ucx: openmpi_5_0_11);
+
+fn with_the_standard_abi(mpi: Mpi) {
+    check(mpi, &["-g", "-O1", "-mpi-abi"], &[]);
+}
+on_mpis!(with_the_standard_abi: mpich_5_0_2);

@@ -44,7 +44,11 @@ fn source_lines(name: &str) -> Vec<(String, u64)> {
 
 /// The number of the line that ends with this comment.
 fn line_of(name: &str, comment: &str) -> u64 {
-    let marks = [format!("/* {comment} */"), format!("! {comment}")];
+    let marks = [
+        format!("/* {comment} */"),
+        format!("! {comment}"),
+        format!("// {comment}"),
+    ];
     let mut lines = source_lines(name).into_iter();
     let found = lines.find(|(line, _)| marks.iter().any(|mark| line.ends_with(mark)));
     found

@@ -8,7 +8,7 @@ use super::{line_of, preloaded, run};
 const PROGRAM: &str = "recorder/profiled.c";
 const SAVED: &str = "mpiscope-profile.gz";
 
-fn report(sandbox: &Sandbox, arguments: &[&str]) -> Value {
+pub fn report(sandbox: &Sandbox, arguments: &[&str]) -> Value {
     sandbox
         .mpiscope(&[&["profile", "--format", "json"], arguments].concat())
         .json()
@@ -28,11 +28,19 @@ fn sites<'a>(report: &'a Value, program: &str, comment: &str) -> Vec<&'a Value> 
 
 /// The call, its count, its bytes and its ranks.
 #[track_caller]
-fn figures(report: &Value, program: &str, comment: &str) -> Value {
+pub fn figures(report: &Value, program: &str, comment: &str) -> Value {
     let [site] = sites(report, program, comment)[..] else {
         panic!("not one site for {comment:?} in {report:#}");
     };
     json!([site["call"], site["calls"], site["bytes"], site["ranks"]])
+}
+
+/// The call marked "delayed" must have taken as long as the program itself measured.
+#[track_caller]
+fn assert_delay(report: &Value, program: &str, waited: f64) {
+    let timed = &sites(report, program, "delayed")[0]["total_seconds"];
+    let ratio = timed.as_f64().unwrap() / waited;
+    assert!((ratio - 1.0).abs() < 0.05, "{timed} for {waited}");
 }
 
 fn counts_sizes_and_times_are_right(mpi: Mpi) {
@@ -85,10 +93,7 @@ fn counts_sizes_and_times_are_right(mpi: Mpi) {
         whole["sites"].as_array().unwrap().iter().all(is_ours),
         "{whole:#}"
     );
-    let timed = sites(&whole, PROGRAM, "delayed")[0]["total_seconds"]
-        .as_f64()
-        .unwrap();
-    assert!((timed / waited - 1.0).abs() < 0.05, "{timed} for {waited}");
+    assert_delay(&whole, PROGRAM, waited);
     let bars = json!([
         {"at_least": 4, "at_most": 7, "messages": 18_001, "bytes": 72_004},
         {"at_least": 256, "at_most": 511, "messages": 10, "bytes": 4000},
@@ -119,6 +124,20 @@ fn counts_sizes_and_times_are_right(mpi: Mpi) {
     assert_eq!(
         callers,
         expected.map(|(comment, bytes)| json!([line_of(PROGRAM, comment), bytes]))
+    );
+
+    let busiest = report(&sandbox, &[SAVED, "--sort=calls", "--top=3", "--per-rank"]);
+    assert_eq!(busiest["sites"].as_array().unwrap().len(), 3);
+    let parts = sites(&busiest, PROGRAM, "threads")[0]["per_rank"]
+        .as_array()
+        .unwrap();
+    assert_eq!(
+        Vec::from_iter(
+            parts
+                .iter()
+                .map(|it| json!([it["rank"], it["calls"], it["bytes"]]))
+        ),
+        [0, 1, 2].map(|rank| json!([rank, 6000, 24_000]))
     );
 
     let text = |format| {
@@ -203,10 +222,53 @@ fn fortran_is_charged_to_its_own_line(mpi: Mpi) {
 }
 on_mpis!(fortran_is_charged_to_its_own_line: debian_mpich, mpich_4_3_2, debian_openmpi);
 
+fn fortran_threads_and_times_are_right(mpi: Mpi) {
+    const PROGRAM: &str = "recorder/threaded.f90";
+    let sandbox = Sandbox::new();
+    let program = mpi.compile_with(PROGRAM, &["-g", "-O1", "-fopenmp"]);
+    let waited = Finished::run(&mut run(mpi, &sandbox, &["--profile"], 2, &program)).success();
+    let report = report(&sandbox, &[SAVED]);
+    assert_eq!(
+        figures(&report, PROGRAM, "threads"),
+        json!(["MPI_Send", 6000, 0, "0-1"])
+    );
+    assert_delay(&report, PROGRAM, waited.trim().parse().unwrap());
+}
+on_mpis!(fortran_threads_and_times_are_right: debian_mpich, debian_openmpi);
+
+fn cpp_is_charged_to_its_own_line(mpi: Mpi) {
+    const PROGRAM: &str = "cpp_calls.cc";
+    let sandbox = Sandbox::new();
+    let mut job = Background::start(&mut run(
+        mpi,
+        &sandbox,
+        &["--profile"],
+        3,
+        &mpi.compile(PROGRAM),
+    ));
+    job.lines("pid ", 3);
+    wait_for(|| {
+        let report = report(&sandbox, &[]);
+        let is_there = |call| sites(&report, PROGRAM, call).len() == 1;
+        let calls = [
+            "rank 0: MPI_Recv",
+            "rank 1: MPI_Probe",
+            "rank 2: MPI_Barrier",
+        ];
+        calls
+            .into_iter()
+            .all(is_there)
+            .then_some(())
+            .ok_or(format!("{report:#}"))
+    });
+}
+on_mpis!(cpp_is_charged_to_its_own_line: debian_mpich, debian_openmpi);
+
 fn a_hung_job_shows_the_call_in_progress(mpi: Mpi) {
     let sandbox = Sandbox::new();
-    let mut job =
-        Background::start(run(mpi, &sandbox, &["--profile"], 3, &mpi.compile(PROGRAM)).arg("hang"));
+    let mut launch = preloaded(mpi, &sandbox, 3);
+    launch.arg("MPISCOPE_PROFILE=out").arg(mpi.compile(PROGRAM));
+    let mut job = Background::start(launch.arg("hang"));
     job.lines("hanging", 1);
     wait_for(|| {
         let report = report(&sandbox, &[]);
@@ -221,7 +283,7 @@ fn a_hung_job_shows_the_call_in_progress(mpi: Mpi) {
             .then_some(())
             .ok_or(format!("{report:#}"))
     });
-    // The other ranks have left their figures, and wait in MPI_Finalize.
+    // The other ranks wait for its figures, which is part of their MPI_Finalize.
     wait_for(|| {
         let why = sandbox.mpiscope(&["why", "--format", "json"]).json();
         let found = json!([
@@ -252,5 +314,23 @@ fn nowhere_to_write_fails_no_job(mpi: Mpi) {
         .iter()
         .all(|part| absent.stderr.contains(part));
     assert!(absent.status.success() && told, "{absent:?}");
+    let spare = format!("mpiscope/{SAVED}");
+    assert!(absent.stderr.contains(&spare), "{absent:?}");
+    assert_eq!(
+        report(&sandbox, &[&spare])["ranks"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
+
+    let fill =
+        r#"mkdir full && mount -t tmpfs -o size=4k,mode=700 none full && ! cat /dev/zero >full/up"#;
+    Finished::run(sandbox.command("sh").args(["-c", fill])).success();
+    let full = sandbox.directory().join("full");
+    let mut launch = run(mpi, &sandbox, &["--profile"], 2, &hello);
+    let moved = Finished::run(launch.env("XDG_CACHE_HOME", &full).env("HOME", &full));
+    let told = ["No space left", "MPI took"].map(|part| moved.stderr.contains(part));
+    assert!(moved.status.success() && told == [true; 2], "{moved:?}");
 }
 on_mpis!(nowhere_to_write_fails_no_job: debian_mpich);

@@ -9,7 +9,7 @@ pub mod scenes;
 pub mod stage;
 
 use mpiscope_report::diagnosis::Verdict;
-use mpiscope_tests::{Finished, Mpi, on_mpis, product};
+use mpiscope_tests::{Finished, Mpi, on_mpis};
 
 use stage::{Hang, Stage};
 
@@ -18,7 +18,7 @@ const TCP: &[(&str, &str)] = &[
     ("OMPI_MCA_btl_tcp_if_include", "lo"),
 ];
 
-const UCX: &[(&str, &str)] = &[
+pub const UCX: &[(&str, &str)] = &[
     ("OMPI_MCA_pml", "ucx"),
     ("OMPI_MCA_pml_ucx_tls", "any"),
     ("OMPI_MCA_pml_ucx_devices", "any"),
@@ -72,18 +72,26 @@ on_mpis!(accuses_no_healthy_job: debian_openmpi, openmpi_4_1_6, openmpi_5_0_11);
 /// They play at once, since each only waits.
 fn a_long_pause_is_neither_deadlock_nor_stall(mpi: Mpi) {
     let (tcp, ucx) = (Stage::new(mpi).with(TCP), Stage::new(mpi).with(UCX));
-    let mut recorded = Stage::new(Mpi::named("debian_mpich"));
-    let mpiscope = product("mpiscope").display().to_string();
-    recorded.prefix = vec![mpiscope, "run".into(), "--".into()];
+    let (both, recorded) = (
+        ucx.clone().recorded(),
+        Stage::new(Mpi::named("debian_mpich")).recorded(),
+    );
     std::thread::scope(|scope| {
-        for (stage, scene, expected) in [
-            (&tcp, "pause_in_mid_transfer", Verdict::Waiting),
-            (&tcp, "pause_in_reduction_operator", Verdict::Unknown),
-            (&ucx, "pause_in_second_thread", Verdict::Waiting),
-            (&recorded, "pause_before_receive", Verdict::Waiting),
-            (&recorded, "pause_in_reduction_operator", Verdict::Unknown),
+        for (stage, scene, ranks, expected) in [
+            (&tcp, "pause_in_mid_transfer", 2, Verdict::Waiting),
+            (&tcp, "pause_in_reduction_operator", 2, Verdict::Unknown),
+            (&ucx, "pause_in_second_thread", 2, Verdict::Waiting),
+            (&both, "pause_beside_irregular_tags", 3, Verdict::Waiting),
+            (&recorded, "pause_before_receive", 2, Verdict::Waiting),
+            (
+                &recorded,
+                "pause_in_reduction_operator",
+                2,
+                Verdict::Unknown,
+            ),
         ] {
-            scope.spawn(move || assert_eq!(stage.verdict_on_pause(scene), expected, "{scene}"));
+            let verdict = move || stage.verdict_on_pause(scene, ranks);
+            scope.spawn(move || assert_eq!(verdict(), expected, "{scene}"));
         }
     });
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use mpiscope_report::diagnosis::{Diagnosis, Verdict};
 use mpiscope_report::{RankSet, Snapshot};
-use mpiscope_tests::{Background, Mpi, Sandbox, repository, wait_for};
+use mpiscope_tests::{Background, Mpi, Sandbox, product, repository, wait_for};
 use serde_json::{Value, json};
 
 /// How long the manual says that a small transfer must stand still to have stalled.
@@ -30,7 +30,7 @@ pub struct Hang {
 pub struct Stage {
     pub mpi: Mpi,
     /// Words before the launcher, such as `mpiscope run --`.
-    pub prefix: Vec<String>,
+    prefix: Vec<String>,
     /// Settings that override the MPI's usual ones.
     pub environment: Vec<(&'static str, &'static str)>,
     pub flags: Vec<&'static str>,
@@ -54,6 +54,13 @@ impl Stage {
 
     pub fn with(mut self, environment: &[(&'static str, &'static str)]) -> Self {
         self.environment.extend(environment);
+        self
+    }
+
+    /// The same through `mpiscope run`.
+    pub fn recorded(mut self) -> Self {
+        let mpiscope = product("mpiscope").display().to_string();
+        self.prefix = vec![mpiscope, "run".into(), "--".into()];
         self
     }
 
@@ -119,10 +126,10 @@ impl Stage {
         playing.finish(ranks);
     }
 
-    /// Watches a healthy scene of two ranks stand still for longer than any rule waits, then lets
-    /// it finish. Returns the verdict.
-    pub fn verdict_on_pause(&self, scene: &str) -> Verdict {
-        let mut playing = self.start("healthy", scene, 2);
+    /// Watches a healthy scene stand still for longer than any rule waits, then lets it finish.
+    /// Returns the verdict.
+    pub fn verdict_on_pause(&self, scene: &str, ranks: usize) -> Verdict {
+        let mut playing = self.start("healthy", scene, ranks);
         playing.job.lines("pausing ", 1);
         let look = || {
             let sandbox = &playing.sandbox;
@@ -142,7 +149,7 @@ impl Stage {
         std::thread::sleep(LONGEST_RULE.saturating_sub(watched));
         let conclusion = Diagnosis::of(&first.followed_by(look())).conclusion;
         assert!(conclusion.watched >= LONGEST_RULE, "{scene}");
-        playing.finish(2);
+        playing.finish(ranks);
         conclusion.verdict
     }
 }
@@ -164,7 +171,10 @@ impl Performance {
         let marks = marks(hang);
         let mut were_there = false;
         wait_for(|| {
-            let report = self.sandbox.mpiscope(&["why", "--format", "json"]).json();
+            // Until they have arrived, a verdict is not worth waiting for.
+            let hurry = (!were_there).then_some("--patience=0");
+            let why = Vec::from_iter(["why", "--format", "json"].into_iter().chain(hurry));
+            let report = self.sandbox.mpiscope(&why).json();
             let is_there = |(rank, mark): (&usize, &Value)| {
                 let entry = &report["ranks"][rank];
                 let file = entry["file"].as_str().unwrap_or_default();

@@ -64,7 +64,6 @@ pub fn merge(plan: &Plan, mut answers: Vec<Answer>, failures: &Failures) -> Resu
     job.size = job.size.max(plan.table.len() as u32);
 
     let found: HashSet<_> = ranks.iter().map(|rank| rank.rank).collect();
-    // With `run --daemons`, the table's entries are not ranks.
     let table = Some(&plan.table).filter(|table| table.len() == job.size as usize);
     let by_name: HashMap<_, _> = failures
         .iter()

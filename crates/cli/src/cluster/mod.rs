@@ -53,7 +53,7 @@ impl Cluster {
 
     /// Whether another visit would end in time. One that is cut short loses what was seen before.
     pub fn has_time_to_look_again(&self) -> bool {
-        self.visit_time < self.time_left()
+        self.time_spent + self.visit_time < self.timeout
     }
 
     /// Never nothing, lest one slow node cost a later visit all the others.

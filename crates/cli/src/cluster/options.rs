@@ -1,15 +1,16 @@
 //! The options that reach other nodes, and the choice between one machine and many.
 
+use std::collections::HashSet;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use mpiscope_host::remote::{
-    Engine, Hosts, Plan, RemoteShell, SlurmName, outermost_launchers, own_launchers,
+    Engine, Host, Hosts, Plan, RemoteShell, SlurmName, outermost_launchers, own_launchers,
 };
 use mpiscope_host::{Error, Job, Place};
 
-use super::Cluster;
+use super::{Cluster, short_name};
 use crate::job::Source;
 use crate::{Result, time};
 
@@ -93,9 +94,17 @@ impl Access {
     fn find(&self, mut pid: Option<u32>, named: &Hosts) -> Result<Source> {
         let mut here = pid.map_or_else(Job::only, Job::of_pid);
         let any_named = !named.as_slice().is_empty();
+        // What runs here may then have nothing to do with the job that is meant.
+        let is_elsewhere =
+            pid.is_none() && any_named && !named.as_slice().iter().any(Host::is_here);
+        let is_whole = |job: &Job| job.members.iter().all(|member| is_settled(&member.place));
         match &here {
-            Ok(job) if job.members.iter().all(|member| is_settled(&member.place)) => {
-                return Ok(Source::Job(here?));
+            Ok(job) if is_elsewhere && is_whole(job) => {
+                return self.cluster(Plan::default(), named);
+            }
+            Ok(job) if is_whole(job) => return Ok(Source::Job(here?)),
+            Err(Error::SeveralJobs(_)) if is_elsewhere => {
+                return self.cluster(Plan::default(), named);
             }
             // On a login node there may be a launcher and no rank.
             Err(Error::NoJob | Error::SeveralJobs(_)) if pid.is_none() => match own_launchers()[..]
@@ -118,6 +127,15 @@ impl Access {
             return Err(choose_among(several));
         }
         let plan = Plan::of_process(pid, here.as_ref().ok(), self.timeout / 4);
+        let names =
+            HashSet::<_>::from_iter(named.as_slice().iter().map(|it| short_name(it.as_str())));
+        let is_named = |host: &Host| names.contains(&short_name(host.as_str()));
+        if is_elsewhere
+            && let own @ [_, ..] = plan.hosts.as_slice()
+            && !own.iter().any(is_named)
+        {
+            return self.cluster(Plan::default(), named);
+        }
         if any_named || plan.hosts.as_slice().iter().any(|host| !host.is_here()) {
             return self.cluster(plan, named);
         }

@@ -8,7 +8,7 @@ use mpiscope_host::launch::{RollCall, World, is_static, lacks_library};
 use mpiscope_host::remote::launches;
 use mpiscope_host::{Job, Place};
 use mpiscope_inspect::model::{Observation, Process, WorldRank};
-use mpiscope_report::RankSet;
+use mpiscope_report::{RankSet, Snapshot};
 
 use super::lookout::Lookout;
 use super::notice;
@@ -62,6 +62,8 @@ struct Findings {
     unreached: RankSet,
     /// Ranks that no node that was visited has.
     lost: RankSet,
+    /// Why its nodes told nothing.
+    failure: Option<String>,
 }
 
 impl Absentees {
@@ -120,7 +122,17 @@ impl Absentees {
         for (index, world) in worlds.iter().enumerate() {
             let found = launches.iter().find(|found| found.are_of(world));
             if found.is_none() && world.awaits_others() && quiet > SLOW_LAUNCH {
-                return Some((Some(index), Absence::Gone));
+                // A launch whose ranks were not seen may be this world's.
+                let Some(failure) = launches.iter().find_map(|it| it.failure.as_ref()) else {
+                    return Some((Some(index), Absence::Gone));
+                };
+                if !std::mem::replace(&mut self.explained, true) {
+                    notice(&format!(
+                        "the job waits in MPI_Init for ranks that may have ended, and its nodes \
+                         cannot be searched: {failure}"
+                    ));
+                }
+                continue;
             }
             if let Some(absence) = self.judge(world, found.unwrap_or(&nothing), quiet) {
                 return Some((Some(index), absence));
@@ -140,6 +152,7 @@ impl Absentees {
             dead,
             unreached,
             lost,
+            ..
         } = found;
         // An earlier launch of the same script may have died inside MPI_Init.
         let is_starting = processes.iter().flatten().any(|it| world.is_entering(it));
@@ -229,18 +242,24 @@ impl Findings {
             }
             findings.processes.push(member.process);
         }
-        if let Some(Ok(look)) = lookout.filter(|_| !is_all_here).map(|it| it.look(launch)) {
-            findings.processes.clear();
-            for rank in look.snapshot.into_ranks() {
-                match rank.observation {
-                    Observation::Exited => findings.dead.insert(rank.rank),
-                    _ if rank.process.is_none() => findings.lost.insert(rank.rank),
-                    _ => {}
-                }
-                findings.processes.push(rank.process);
-            }
+        match lookout.filter(|_| !is_all_here).map(|it| it.look(launch)) {
+            Some(Ok(look)) => findings.adopt(look.snapshot),
+            Some(Err(error)) => findings.failure = Some(error.to_string()),
+            None => {}
         }
         findings
+    }
+
+    fn adopt(&mut self, snapshot: Snapshot) {
+        self.processes.clear();
+        for rank in snapshot.into_ranks() {
+            match rank.observation {
+                Observation::Exited => self.dead.insert(rank.rank),
+                _ if rank.process.is_none() => self.lost.insert(rank.rank),
+                _ => {}
+            }
+            self.processes.push(rank.process);
+        }
     }
 
     fn are_of(&self, world: &World) -> bool {

@@ -1,6 +1,6 @@
 //! `--profile` and `--leaks`: asking the ranks for figures, and showing them at the end.
 
-use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -9,6 +9,7 @@ use mpiscope_inspect::model::{Observation, Rank, WorldRank};
 use mpiscope_inspect::recorder::switches::{DEFAULT_DEPTH, DEPTH, LEAKS, PROFILE};
 use mpiscope_inspect::recorder::table::MAX_DEPTH;
 use mpiscope_report::profile::{Leaks, Options, Order, Report};
+use mpiscope_report::snapshot::Job;
 use mpiscope_report::{RankSet, Snapshot};
 use tempfile::TempDir;
 
@@ -38,6 +39,8 @@ pub struct Figures<'a> {
     wishes: &'a Wishes,
     /// Where the ranks leave them. The working directory may be full, or not be the same one there.
     directory: TempDir,
+    /// Where the profile goes if its own place will not take it.
+    spare_directory: PathBuf,
 }
 
 impl Wishes {
@@ -53,6 +56,7 @@ impl Wishes {
         let figures = Figures {
             wishes: self,
             directory,
+            spare_directory: private.to_owned(),
         };
         for (switch, on) in [(PROFILE, self.profile.is_some()), (LEAKS, self.leaks)] {
             let with_slash = figures.directory.path().join("");
@@ -67,17 +71,34 @@ impl Wishes {
 
 impl Figures<'_> {
     /// Shows and saves them. Nothing that goes wrong changes the job's exit status.
-    pub fn report(self) {
-        if let Err(error) = self.try_report() {
+    ///
+    /// Of a job that `was_ended` by us, only a launch that had finished is worth a report.
+    pub fn report(self, was_ended: bool) {
+        if let Err(error) = self.try_report(was_ended) {
             notice(&error.to_string());
         }
     }
 
-    fn try_report(&self) -> Result<()> {
-        let gathered = last_launch(parts(self.directory.path())?).ok_or(
-            "there are no figures, because no rank left any in MPI_Finalize\n\
-             help: `mpiscope profile` reads a job that still runs, and its core files",
-        )?;
+    fn try_report(&self, was_ended: bool) -> Result<()> {
+        let mut launches = launches(parts(self.directory.path())?);
+        launches.retain(|(job, ranks)| !was_ended || ranks.len() == job.size as usize);
+        let Some((job, ranks)) = launches.pop() else {
+            const NOTHING: &str = "there are no figures, because no rank left any in MPI_Finalize\n\
+                help: `mpiscope profile` reads a job that still runs, and its core files";
+            return if was_ended {
+                Ok(())
+            } else {
+                Err(NOTHING.into())
+            };
+        };
+        if !launches.is_empty() {
+            notice(&format!(
+                "{} launches left figures, and only the last is reported\n\
+                 help: put `mpiscope run` before each launcher in the script to see them all",
+                launches.len() + 1
+            ));
+        }
+        let gathered = with_absentees(job, ranks);
         let gathered = profile::with_names(gathered, None);
         let (everyone, depth) = (RankSet::all(), self.wishes.depth.map_or(1, usize::from));
         let options = Options {
@@ -96,12 +117,15 @@ impl Figures<'_> {
         let Some(chosen) = &self.wishes.profile else {
             return Ok(());
         };
-        let path = chosen.clone().map_or_else(claim_a_name, Ok);
-        let path = path.map_err(|error| format!("cannot save the profile here: {error}"))?;
-        if let Err(error) = snapshot::save(&gathered, &path) {
-            let _ = chosen.is_none().then(|| std::fs::remove_file(&path));
-            return Err(error);
-        }
+        let saved = match chosen {
+            Some(path) => snapshot::save(&gathered, path).map(|()| path.clone()),
+            None => save_as_new(&gathered, Path::new("")),
+        };
+        // The job cannot be run again for nothing.
+        let path = saved.or_else(|error| {
+            notice(&error.to_string());
+            save_as_new(&gathered, &self.spare_directory)
+        })?;
         notice(&format!(
             "`mpiscope profile {}` shows the whole profile",
             path.display()
@@ -120,32 +144,44 @@ fn parts(directory: &Path) -> io::Result<Vec<Snapshot>> {
     Ok(parts)
 }
 
-/// Joins the parts of the launch that ended last, since a script may have had several.
-fn last_launch(mut parts: Vec<Snapshot>) -> Option<Snapshot> {
+/// Sorts the parts by launch, since a script may have had several. The last to end comes last.
+fn launches(parts: Vec<Snapshot>) -> Vec<(Job, Vec<Rank>)> {
+    let all = RankSet::all();
+    let mut launches = BTreeMap::new();
+    for part in parts {
+        let (job, time) = (part.job(), part.looks(&all).map(|(_, it)| it.time_ms).max());
+        let launch = launches.entry((job.id.clone(), job.size));
+        let (ended, _, ranks) = launch.or_insert_with(|| (time, job.clone(), Vec::new()));
+        *ended = time.max(*ended);
+        ranks.extend(part.into_ranks());
+    }
+    let mut launches = Vec::from_iter(launches.into_values());
+    launches.sort_by_key(|(ended, ..)| *ended);
+    Vec::from_iter(launches.into_iter().map(|(_, job, ranks)| (job, ranks)))
+}
+
+fn with_absentees(job: Job, mut ranks: Vec<Rank>) -> Snapshot {
     const ABSENT: &str = "left no figures\n\
         help: it must reach MPI_Finalize, on a node that can write mpiscope's directory";
-    let all = RankSet::all();
-    parts.sort_by_key(|part| Reverse(part.looks(&all).map(|(_, look)| look.time_ms).max()));
-    let job = parts.first()?.job().clone();
-    parts.retain(|part| *part.job() == job);
-    let absent = (0..job.size).map(|rank| Rank {
+    ranks.extend((0..job.size).map(|rank| Rank {
         rank: WorldRank(rank),
         process: None,
         observation: Observation::Unreachable(ABSENT.to_owned()),
-    });
-    let ranks = parts.into_iter().flat_map(Snapshot::into_ranks);
-    Some(Snapshot::new(job, ranks.chain(absent).collect()))
+    }));
+    Snapshot::new(job, ranks)
 }
 
-/// A file in the working directory that no earlier job has written.
-fn claim_a_name() -> io::Result<PathBuf> {
-    let mut path = PathBuf::from("mpiscope-profile.gz");
+/// Saves a profile under a name that no earlier job has taken.
+fn save_as_new(profile: &Snapshot, directory: &Path) -> Result<PathBuf> {
+    let mut path = directory.join("mpiscope-profile.gz");
     for number in 2.. {
         match File::create_new(&path) {
+            Ok(_) => break,
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-            outcome => return outcome.map(|_| path),
+            Err(error) => return Err(format!("cannot write {}: {error}", path.display()).into()),
         }
-        path = format!("mpiscope-profile-{number}.gz").into();
+        path = directory.join(format!("mpiscope-profile-{number}.gz"));
     }
+    snapshot::save(profile, &path).inspect_err(|_| drop(std::fs::remove_file(&path)))?;
     Ok(path)
 }

@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
+use mpiscope_host::is_this_host;
 use mpiscope_host::launch::run_helper;
 use mpiscope_report::{RankSet, Snapshot};
 
 use crate::Result;
 use crate::cluster::Access;
+
+/// What two logins and collectors are taken to cost another node, where we cannot measure it.
+const WORK_ON_A_NODE: Duration = Duration::from_millis(200);
 
 /// The options for `mpiscope snapshot`.
 #[derive(Clone)]
@@ -33,7 +37,7 @@ impl Lookout {
     /// Looks at the job that this process stands for.
     pub fn look(&self, pid: u32) -> Result<Look> {
         let command = ["snapshot".into(), pid.to_string(), "--output=-".into()];
-        let (output, work) = run_helper(&[&command, &self.0[..]].concat())?;
+        let (output, mut work) = run_helper(&[&command, &self.0[..]].concat())?;
         if !output.status.success() {
             let complaint = String::from_utf8_lossy(&output.stderr);
             let complaint = complaint.strip_prefix("error: ").map(str::to_owned);
@@ -44,6 +48,10 @@ impl Lookout {
         let snapshot = Snapshot::read(&output.stdout[..])?;
         let all = RankSet::all();
         let pause = snapshot.looks(&all).map(|(_, look)| look.paused_us).max();
+        let mut processes = snapshot.ranks().iter().flat_map(|rank| &rank.process);
+        if processes.any(|process| !is_this_host(&process.host)) {
+            work += WORK_ON_A_NODE;
+        }
         Ok(Look {
             cost: work + 2 * Duration::from_micros(pause.unwrap_or(0)),
             file: output.stdout,

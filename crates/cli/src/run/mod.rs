@@ -97,11 +97,11 @@ impl Args {
             list_daemons: self.daemons,
         };
         let supervisor = Supervisor::new(launcher, roll_call, absentees, duties);
-        let ending = supervisor.run()?;
-        if let Some(figures) = figures.filter(|_| !matches!(ending, Ending::Deadlock)) {
-            figures.report();
+        let ending = supervisor.run();
+        if let Some(figures) = figures {
+            figures.report(matches!(ending, Ok(Ending::Deadlock) | Err(_)));
         }
-        match ending {
+        match ending? {
             Ending::Launcher(status) => exit_as(status),
             Ending::Flawed(code) => Ok(ExitCode::from(code)),
             Ending::Deadlock => Ok(ExitCode::from(ENDED_BY_WATCH)),

@@ -75,6 +75,13 @@ impl Census {
             started.extend(self.listed_job(process));
         }
         if started.is_empty() {
+            // Under Slurm, hydra's ranks descend from slurmstepd, but its srun names their job.
+            let family = self.processes.keys().filter(|&&it| descends(it));
+            let ids = Vec::from_iter(family.filter_map(|it| hydra_id(&it.arguments())));
+            started = self.launched(|_| !ids.is_empty());
+            started.retain(|job| ids.contains(&job.id));
+        }
+        if started.is_empty() {
             started = self.singletons(descends);
         }
         if started.is_empty() && self.processes.contains_key(&process) && contains_mpi(process) {

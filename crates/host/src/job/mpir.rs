@@ -19,7 +19,7 @@ const MAX_STARTERS: usize = 16;
 ///
 /// The list is empty if the launcher keeps no table, has yet to fill it, or may not be read.
 pub fn mpir_table(pid: u32) -> Vec<Process> {
-    if crate::remote::may_list_another_launch(pid) {
+    if crate::remote::may_list_other_processes(Proc(pid)) {
         return Vec::new();
     }
     let space = crate::live::address_space(Proc(pid)).ok();

@@ -1,13 +1,14 @@
 //! A place for libraries and job files that no other user can change.
 
 use std::fs::DirBuilder;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use nix::sys::statvfs::{FsFlags, statvfs};
-use nix::unistd::{AccessFlags, Group, User, access, geteuid};
+use nix::unistd::{Group, User, geteuid};
 
 /// The environment variable with which a user chooses the directory.
 const CHOICE: &str = "MPISCOPE_DIR";
@@ -81,7 +82,8 @@ fn claim(candidate: &Path) -> io::Result<PathBuf> {
             break;
         }
     }
-    access(&directory, AccessFlags::W_OK)?;
+    // Only a write tells of a full disk or quota.
+    tempfile::tempfile_in(&directory)?.write_all(b"\n")?;
     if statvfs(&directory)?.flags().contains(FsFlags::ST_NOEXEC) {
         return Err(io::Error::other("its file system is mounted noexec"));
     }

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 const PAIRS: [&str; 7] = ["mca", "gmca", "omca", "prtemca", "pmixmca", "env", "genv"];
 /// Options whose value may well be the name of a program, between spaces.
 const NAMING: &str = "x J job-name A account p partition launcher launcher-exec bootstrap \
-    bootstrap-exec rmk prolog epilog task-prolog task-epilog f hostfile machinefile app tune export";
+    bootstrap-exec rmk prolog epilog task-prolog task-epilog f hostfile machinefile app tune export \
+    map-by rank-by bind-to wdir output output-filename distribution constraint";
 /// Options that take hosts. A running hydra has overwritten the commas and colons between them.
 pub(super) const HOST_LISTS: [&str; 3] = ["H", "host", "hosts"];
 
@@ -113,6 +114,7 @@ mod tests {
                 "hosts genv env",
                 "app",
             ),
+            ("mpirun --map-by app -x y app", "map-by x", "app"),
             (
                 "mpirun --mca a b -n 1 far -x y : -x app app -H z",
                 "mca n x",

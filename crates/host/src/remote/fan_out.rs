@@ -31,7 +31,7 @@ pub enum Silence {
         cause: String,
         /// The engine's exit status, if it had ended.
         status: Option<i32>,
-        /// The last line on standard error.
+        /// The last telling line on standard error.
         last_words: String,
     },
 }
@@ -162,13 +162,16 @@ fn finish(engine: &mut Child) -> Option<i32> {
 }
 
 fn last_line(mut file: File) -> io::Result<String> {
-    const ENOUGH: u64 = 400;
+    const ENOUGH: u64 = 600;
     let length = file.metadata()?.len();
     file.seek(SeekFrom::Start(length.saturating_sub(ENOUGH)))?;
     let mut bytes = Vec::new();
     file.take(ENOUGH).read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes);
-    Ok(text.trim().lines().last().unwrap_or_default().to_owned())
+    // srun ends with the task's status, which says less than what came before.
+    let lines = text.trim().lines();
+    let last = lines.max_by_key(|line| !line.contains(": Exited with exit code"));
+    Ok(last.unwrap_or_default().to_owned())
 }
 
 /// A process group for the engines. Its leader ends it when we die, in whatever way.

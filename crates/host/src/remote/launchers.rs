@@ -70,12 +70,24 @@ pub fn outermost_launchers(pid: u32) -> Vec<u32> {
     launchers
 }
 
-/// Whether this is an `mpiscope run` whose script runs a launcher. Its table is of the launch that
-/// started last, which may be another that has ended.
-pub fn may_list_another_launch(pid: u32) -> bool {
-    let is_child = |launcher| Proc(launcher).stat().is_some_and(|it| it.parent.0 == pid);
-    LauncherKind::of(Proc(pid)) == Some(LauncherKind::Starter)
-        && !outermost_launchers(pid).into_iter().all(is_child)
+/// Whether a launcher's MPIR table may hold other processes than the ranks of the job under it.
+pub fn may_list_other_processes(launcher: Proc) -> bool {
+    let parent = |process: Proc| Some(process.stat()?.parent);
+    match LauncherKind::of(launcher) {
+        Some(LauncherKind::Starter) => {
+            let words = launcher.arguments();
+            let mut options = words.iter().take_while(|word| *word != "--");
+            // A script's table is of the launch that started last, which may have ended.
+            let is_child = |pid| parent(Proc(pid)) == Some(launcher);
+            options.any(|word| word == "--daemons")
+                || !outermost_launchers(launcher.0).into_iter().all(is_child)
+        }
+        // Inside an allocation, mpirun has srun start its daemons.
+        Some(LauncherKind::Srun) => parent(launcher)
+            .and_then(LauncherKind::of)
+            .is_some_and(|kind| kind != LauncherKind::Starter),
+        _ => false,
+    }
 }
 
 /// A pid for each job that `pid` has started and that still runs. A script may have none or several.

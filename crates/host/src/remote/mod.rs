@@ -14,7 +14,7 @@ pub use command_line::{CommandLine, find_program};
 pub use engine::{Engine, RemoteShell};
 pub use fan_out::{FanOut, Silence, exit_when_abandoned};
 pub use hosts::{Host, Hosts, HostsError};
-pub(crate) use launchers::may_list_another_launch;
+pub(crate) use launchers::may_list_other_processes;
 pub use launchers::{LauncherKind, launches, outermost_launchers, own_launchers};
 pub use plan::Plan;
 pub use pmix::{PMIX_SUBCOMMAND, print_pmix_table};

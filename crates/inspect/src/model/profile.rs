@@ -35,7 +35,7 @@ impl Profile {
 pub struct LoadedModule {
     /// Its path on that process's machine.
     pub path: String,
-    /// Its build id in build_id_text; empty if it has none.
+    /// Its build id in hexadecimal; empty if it has none.
     pub build_id: String,
     /// Its lowest address.
     pub start: Address,

@@ -185,7 +185,9 @@ fn note_free(call: Call) -> c_int {
     if result == SUCCESS
         && let Some(handle) = handle
     {
-        call.update().abandon(handle, horizon);
+        let mut recorder = call.update();
+        let horizon = recorder.horizon_for(handle, call.word(0), horizon);
+        recorder.abandon(handle, horizon);
     }
     result
 }

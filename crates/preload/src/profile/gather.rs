@@ -89,7 +89,8 @@ pub fn gather() {
         size: record.world_size as u32,
         ..Default::default()
     };
-    let own = own_part(&job).map_err(complain).unwrap_or_default();
+    // A vector without room has address 1, which is `MPI_IN_PLACE`.
+    let own = (own_part(&job).map_err(complain)).unwrap_or_else(|()| Vec::with_capacity(1));
     let Route::Messages(communicator) = *route else {
         return host::append(file, &own).unwrap_or_else(|error| complain(error.into()));
     };

@@ -44,6 +44,9 @@ static CONCURRENT: AtomicBool = AtomicBool::new(true);
 /// Whether calls need neither a lock nor a call site. Trampolines choose their handler by it.
 pub static PLAIN: AtomicBool = AtomicBool::new(false);
 
+/// Whether leaks are to be listed.
+static LISTS_LEAKS: AtomicBool = AtomicBool::new(false);
+
 /// The communicators, requests and datatypes.
 #[derive(Default)]
 #[repr(C)]
@@ -81,7 +84,9 @@ pub fn table_address() -> Address {
 
 /// Says whether threads may communicate at the same time from now on.
 pub fn set_concurrent(concurrent: bool) {
-    let keeps_sites = registry().record.profile.depth != 0;
+    let profile = registry().record.profile;
+    let keeps_sites = profile.depth != 0;
+    LISTS_LEAKS.store(profile.leaks != 0, Ordering::Relaxed);
     CONCURRENT.store(concurrent, Ordering::Relaxed);
     PLAIN.store(!concurrent && !keeps_sites, Ordering::Relaxed);
 }

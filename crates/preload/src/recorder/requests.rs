@@ -2,12 +2,13 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
+use std::sync::atomic::Ordering;
 
 use mpiscope_inspect::Address;
 use mpiscope_inspect::recorder::table::{Doubt, Kind, Request, Transfer};
 
 use super::handle_table::Found;
-use super::{Recorder, ScopeRef};
+use super::{LISTS_LEAKS, Recorder, ScopeRef};
 use crate::abi::abi;
 use crate::call::Call;
 use crate::trampoline::Word;
@@ -119,14 +120,14 @@ impl Recorder {
     #[inline(always)]
     pub fn horizon_for(&mut self, handle: Word, variable: Word, horizon: u64) -> u64 {
         const MOST_SEARCHED: usize = 64;
-        let constants = &abi().constants;
-        if handle & constants.finished_mask != constants.finished_value {
+        if !LISTS_LEAKS.load(Ordering::Relaxed) {
             return horizon;
         }
         let searched = Cell::new(0);
         let found = self.requests.find(handle, |slot| {
-            slot.value.variable.0 == variable
-                || searched.replace(searched.get() + 1) == MOST_SEARCHED
+            slot.sequence < horizon
+                && (slot.value.variable.0 == variable
+                    || searched.replace(searched.get() + 1) == MOST_SEARCHED)
         });
         found.map_or(horizon, |found| found.slot.sequence + 1)
     }

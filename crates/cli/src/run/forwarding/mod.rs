@@ -130,7 +130,11 @@ impl Launch {
         let given = index.map(|index| &*self.words[index]);
         let agents = given.or_else(|| variables.into_iter().find_map(|name| self.get(name)))?;
         // Open MPI takes alternatives. Our own options for plain ssh keep it from asking questions.
-        let agent = agents.to_str()?.split(':').next()?.trim();
+        let mut agents = agents.to_str()?;
+        if agents.starts_with('-') {
+            agents = agents.split_once('=')?.1;
+        }
+        let agent = agents.split(':').next()?.trim();
         (agent != "ssh").then(|| agent.parse().ok())?
     }
 

@@ -86,7 +86,7 @@ impl Subject {
         let thrifty = look.as_ref().map_or(ended, |look| look.cost * THRIFT);
         self.paid_until = ended + thrifty;
         // A job that hangs early is not made to wait for the long pauses of a steady one.
-        let usual = ended + thrifty.min(ended / 2).max(self.limit / 4);
+        let usual = ended + thrifty.min(ended * 2).max(self.limit / 4);
         self.next_look = match self.vigil.due() {
             Some(due) if self.vigil.has_proof() => due,
             Some(due) => due.min(usual),

@@ -6,7 +6,7 @@ use mpiscope_inspect::model::{
     Communicator, Ledger, LocalRank, Observation, Operation, OperationKind, Peer, Queue, Rank,
     Status, TagClass, WorldRank,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tags::{Batch, unreceived};
 use crate::Snapshot;
@@ -78,6 +78,18 @@ pub fn infer(snapshot: &Snapshot) -> Inferences {
         ))
     };
     Inferences(views.iter().zip(receives).filter_map(infer).collect())
+}
+
+/// The receivers that have yet to take messages whose tags cannot be recovered.
+pub(super) fn owed_unknown_tags(directory: &Directory) -> FxHashSet<(WorldRank, CommunicatorId)> {
+    let mut unmatched = FxHashMap::default();
+    for rank in directory.snapshot.ranks() {
+        for &sender in directory.views(rank.rank) {
+            add_unreceived(directory, sender, &mut unmatched);
+        }
+    }
+    unmatched.retain(|_, messages| messages.keys().any(|(_, tag)| tag.is_none()));
+    unmatched.into_keys().collect()
 }
 
 fn classes(ledger: Option<&Ledger>, peer: LocalRank) -> &[TagClass] {

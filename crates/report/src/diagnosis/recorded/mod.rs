@@ -8,10 +8,10 @@ mod infer;
 mod tags;
 mod transfers;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
 use mpiscope_inspect::model::{Operation, RecordedCall, Returns, Thread, Waiter, WorldRank};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use collectives::{Attendance, Turn, differing_call};
 pub use infer::infer;
@@ -30,6 +30,7 @@ pub struct Ledgers<'a> {
     keepers: FxHashMap<CommunicatorId, u32>,
     attendance: RefCell<collectives::Attendances<'a>>,
     guessed: RefCell<FxHashMap<(WorldRank, CommunicatorId), transfers::Guesses>>,
+    owed_unknown_tags: OnceCell<FxHashSet<(WorldRank, CommunicatorId)>>,
     inboxes: RefCell<FxHashMap<(WorldRank, CommunicatorId), transfers::Inbox<'a>>>,
 }
 

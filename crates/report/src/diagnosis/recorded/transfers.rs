@@ -6,6 +6,7 @@ use mpiscope_inspect::model::{Operation, OperationKind, Peer, Status, WorldRank}
 use rustc_hash::FxHashMap;
 
 use super::Prospect;
+use super::infer::owed_unknown_tags;
 use crate::describe::{Outline, is_send};
 use crate::diagnosis::directory::{Directory, View};
 use crate::diagnosis::needs::{Need, SILENCE, STALL, Subject, Supplier, transfer_time};
@@ -35,10 +36,10 @@ fn guesses(directory: &Directory, receiver: View) -> Guesses {
             !receiver.unexpected().is_empty()
                 || active.any(|other| (other.peer, other.tag) != (wild.peer, wild.tag))
         });
-        let tags = receiver
-            .unexpected()
-            .iter()
-            .any(|message| message.tag.is_none());
+        // Its unexpected queue does not tell: UCX's lacks the messages that have matched.
+        let receivers = &directory.ledgers.owed_unknown_tags;
+        let receivers = receivers.get_or_init(|| owed_unknown_tags(directory));
+        let tags = receivers.contains(&(receiver.rank, receiver.id));
         Guesses { wildcard, tags }
     };
     let mut known = directory.ledgers.guessed.borrow_mut();
