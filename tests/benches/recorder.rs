@@ -65,7 +65,7 @@ fn best(variants: &[Variant; 3], measure: impl Fn(&Variant) -> f64) -> [f64; 3] 
 }
 
 fn row(label: &str, [bare, recorded, profiled]: [f64; 3]) {
-    let added = |with: f64| format!("{:+.0} ({:+.0}%)", with - bare, (with / bare - 1.0) * 100.0);
+    let added = |with: f64| format!("{:+.1} ({:+.0}%)", with - bare, (with / bare - 1.0) * 100.0);
     println!(
         "  {label:32}{bare:>8.0}{:>16}{:>16}",
         added(recorded),

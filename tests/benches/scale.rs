@@ -1,6 +1,6 @@
 //! How `mpiscope why` grows with the number of ranks, on simulated snapshots.
 //!
-//! `cargo bench --bench scale -- 100000 1000000` picks the sizes. A million ranks take about 6 GiB.
+//! `cargo bench --bench scale -- ring 1000000` picks shapes and sizes. A million ranks take about 6 GiB.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -10,6 +10,11 @@ use mpiscope_report::Snapshot;
 use mpiscope_tests::product;
 use mpiscope_tests::simulated::{SHAPES, deadlock};
 use tempfile::NamedTempFile;
+
+const USUAL_SIZES: [u32; 2] = [10_000, 100_000];
+
+/// A small job is run until this many ranks have been read.
+const RANKS_A_FIGURE: u32 = 200_000;
 
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -25,36 +30,40 @@ fn main() {
         }
         words => {
             let sizes: Vec<u32> = words.iter().filter_map(|word| word.parse().ok()).collect();
-            let usual = [10_000, 100_000];
-            compare(if sizes.is_empty() { &usual } else { &sizes });
+            let sizes = if sizes.is_empty() {
+                &USUAL_SIZES
+            } else {
+                &sizes[..]
+            };
+            let is_any_named = SHAPES.iter().any(|shape| words.contains(shape));
+            println!("Processor seconds; `parse` only unpacks and parses the file.");
+            println!("shape        ranks  file KiB   parse     why    html  why MiB");
+            for shape in SHAPES
+                .iter()
+                .filter(|it| !is_any_named || words.contains(it))
+            {
+                sizes.iter().for_each(|&size| measure(shape, size));
+            }
         }
     }
 }
 
-fn compare(sizes: &[u32]) {
+fn measure(shape: &str, size: u32) {
     let this = || Command::new(std::env::current_exe().unwrap());
-    println!("Processor seconds; `parse` only unpacks and parses the file.");
-    println!("shape        ranks  file KiB   parse     why    json    html  why MiB");
-    for shape in SHAPES {
-        for &size in sizes {
-            let file = NamedTempFile::new().unwrap();
-            let path = file.path().to_str().unwrap();
-            cost(this().args(["write", shape, &size.to_string(), path]));
-            let runs = if size < 100_000 { 3 } else { 1 };
-            let best = |command: &mut Command| {
-                let costs = (0..runs).map(|_| cost(command));
-                costs.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap()
-            };
-            let (parse, _) = best(this().args(["parse", path]));
-            let [(text, memory), (json, _), (html, _)] = ["text", "json", "html"].map(|form| {
-                best(Command::new(product("mpiscope")).args(["why", path, "--format", form]))
-            });
-            let stored = file.as_file().metadata().unwrap().len() >> 10;
-            println!(
-                "{shape:9}{size:9}{stored:10}{parse:8.2}{text:8.2}{json:8.2}{html:8.2}{memory:9}"
-            );
-        }
-    }
+    let file = NamedTempFile::new().unwrap();
+    let path = file.path().to_str().unwrap();
+    cost(this().args(["write", shape, &size.to_string(), path]));
+    // A mean over equal work, since the best of many short runs would flatter the small sizes.
+    let runs = (RANKS_A_FIGURE / size).max(1);
+    let mean = |command: &mut Command| {
+        let (times, peaks): (Vec<_>, Vec<_>) = (0..runs).map(|_| cost(command)).unzip();
+        (times.iter().sum::<f64>() / f64::from(runs), peaks[0])
+    };
+    let (parse, _) = mean(this().args(["parse", path]));
+    let [(text, memory), (html, _)] = ["text", "html"]
+        .map(|form| mean(Command::new(product("mpiscope")).args(["why", path, "--format", form])));
+    let stored = file.as_file().metadata().unwrap().len() >> 10;
+    println!("{shape:9}{size:9}{stored:10}{parse:8.2}{text:8.2}{html:8.2}{memory:9}");
 }
 
 /// Runs a command, and returns its processor seconds and its peak memory in MiB.

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::io::Write;
+use std::marker::PhantomData;
 
 use mpiscope_inspect::Address;
 use mpiscope_inspect::recorder::table::Awaits;
@@ -142,12 +143,13 @@ impl Call {
         unsafe { &mut *self.thread }
     }
 
-    /// Shows a reader what the call waits for. `items` must outlive the wait.
+    /// Shows a reader what the call waits for, until the result is dropped.
     #[inline(always)]
-    pub fn awaits<T>(self, what: Awaits, items: &[T]) {
+    pub fn awaits<T>(self, what: Awaits, items: &[T]) -> Waiting<'_> {
         let call = &mut self.thread().record.call;
         publish(&mut call.awaited, array_of(items));
         publish(&mut call.awaits, what);
+        Waiting(self, PhantomData)
     }
 
     /// Shows a reader that the wait is over.
@@ -166,6 +168,17 @@ impl Call {
     #[inline(always)]
     pub fn is_timed(self) -> bool {
         !self.plain && self.thread().record.call.began != 0
+    }
+}
+
+/// A wait that readers see. It borrows what it shows them.
+#[must_use]
+pub struct Waiting<'a>(Call, PhantomData<&'a ()>);
+
+impl Drop for Waiting<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.awaits_nothing();
     }
 }
 
@@ -206,7 +219,6 @@ impl Drop for Inside {
         if self.0.is_timed() {
             profile::end(thread);
         }
-        self.0.awaits_nothing();
         publish(&mut thread.record.call.function, Address::NULL);
     }
 }

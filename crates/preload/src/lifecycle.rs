@@ -82,7 +82,7 @@ fn end_session(call: Call) -> c_int {
         // SAFETY: the program vouches for a pointer that is not null.
         release_session(unsafe { abi().handle_at(call.word(0), 0) });
     }
-    call.awaits::<()>(Awaits::Unmodelled, &[]);
+    let _waiting = call.awaits::<()>(Awaits::Unmodelled, &[]);
     forward_with_callbacks(call)
 }
 

@@ -50,14 +50,14 @@ fn one<const N: usize>(call: Call, awaits: Awaits) -> c_int {
         return call.forward();
     };
     let (handles, horizon) = ([handle], horizon());
-    call.awaits(awaits, &handles);
+    let waiting = call.awaits(awaits, &handles);
     let mut room = StatusRoom::uninit();
     let (result, status) = noting_throw(
         #[inline(always)]
         || forward_with_status::<N>(call, &mut room),
         || fail(call.word(0), &handles, horizon),
     );
-    call.awaits_nothing();
+    drop(waiting);
     if result != SUCCESS {
         fail(call.word(0), &handles, horizon);
     } else if awaits != Awaits::Nothing || call.result(1) != 0 {
@@ -90,12 +90,12 @@ fn several<const N: usize>(call: Call, awaits: Awaits, ends: Ends) -> c_int {
         arguments[N - 1] = out(statuses.spare_capacity_mut());
     }
     let horizon = horizon();
-    call.awaits(awaits, handles);
+    let waiting = call.awaits(awaits, handles);
     let result = noting_throw(
         || call.forward_with(arguments),
         || fail(requests, handles, horizon),
     );
-    call.awaits_nothing();
+    drop(waiting);
     if result != SUCCESS {
         fail(requests, handles, horizon);
         return result;

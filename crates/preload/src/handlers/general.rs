@@ -91,12 +91,12 @@ fn record(call: Call) -> c_int {
         peer: signature.target.map_or(-1, |(at, _)| call.int(at).into()),
         ..Default::default()
     });
-    match signature.request {
-        Some((_, false)) => {}
-        _ if !followed => call.awaits(Awaits::Unmodelled, subject.as_slice()),
-        _ if collective.is_some() => call.awaits(Awaits::Collective, collective.as_slice()),
-        _ => {}
-    }
+    let waiting = match signature.request {
+        Some((_, false)) => None,
+        _ if !followed => Some(call.awaits(Awaits::Unmodelled, subject.as_slice())),
+        _ if collective.is_some() => Some(call.awaits(Awaits::Collective, collective.as_slice())),
+        _ => None,
+    };
     let failed = || {
         if let Some(mut scope) =
             scope.filter(|&it| collective.is_some() && !concerns_a_file(call, it))
@@ -106,7 +106,7 @@ fn record(call: Call) -> c_int {
         }
     };
     let result = noting_throw(|| forward_with_callbacks(call), failed);
-    call.awaits_nothing();
+    drop(waiting);
 
     if result == SUCCESS {
         if call.is_timed()

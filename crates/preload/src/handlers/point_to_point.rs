@@ -142,7 +142,7 @@ fn transfer(
 /// Passes on a call that cannot be described, which MPI will most likely reject.
 #[inline(always)]
 fn undescribed(call: Call, communicator: usize) -> c_int {
-    call.awaits::<()>(Awaits::Unmodelled, &[]);
+    let _waiting = call.awaits::<()>(Awaits::Unmodelled, &[]);
     let result = call.forward_with::<MAX_ARGUMENTS>(call.arguments());
     if result == SUCCESS {
         failed(call.handle(communicator));
@@ -168,7 +168,7 @@ fn await_transfers<T>(
     forward: impl FnOnce() -> (c_int, T),
     count: impl FnOnce(T),
 ) -> c_int {
-    call.awaits(awaits, transfers);
+    let waiting = call.awaits(awaits, transfers);
     scope.users += 1;
     drop(recorder);
     let (result, outcome) = noting_throw(forward, move || {
@@ -177,7 +177,7 @@ fn await_transfers<T>(
         scope.doubt(Doubt::FailedCall);
     });
     let mut recorder = call.update();
-    call.awaits_nothing();
+    drop(waiting);
     recorder.event();
     scope.users -= 1;
     match result {
