@@ -181,8 +181,9 @@ impl Performance {
                 file.ends_with(&format!("/{}.c", hang.program))
                     && json!([entry["call"], entry["line"]]) == *mark
             };
-            let are_there = marks.iter().all(is_there) && report["verdict"] != "running";
-            match std::mem::replace(&mut were_there, are_there) && are_there {
+            let (are_there, is_still) =
+                (marks.iter().all(is_there), report["verdict"] != "running");
+            match std::mem::replace(&mut were_there, are_there) && are_there && is_still {
                 true => Ok(report),
                 false => Err(format!("{}: expected {marks:?} in {report:#}", hang.scene)),
             }
