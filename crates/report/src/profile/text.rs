@@ -255,7 +255,7 @@ fn section(text: &mut Text, heading: &str, table: Option<Table>) {
 fn left_out(text: &mut Text, number: usize, noun: &str) {
     if number > 0 {
         text.line(Style::Faint.of(format!(
-            "  and {}, which --top shows",
+            "  and {}, which `mpiscope profile --top N` shows",
             count(number as u64, noun)
         )));
     }
