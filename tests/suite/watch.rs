@@ -42,6 +42,7 @@ fn a_job_inside_a_script_is_ended_whole(mpi: Mpi) {
     let script = format!("{hello}; {}; exit", mpi.in_shell(2, "across.c", "ring"));
     let options = ["--watch", "0.3s", "--profile=first"];
     let mut job = Background::start(&mut mpi.run_script(&sandbox, &options, &script));
+    job.lines("mpiscope: these figures are of a launch that finished", 1);
     assert_eq!(job.wait().code(), Some(124), "{}", job.output());
     assert!(sandbox.mpiscope(&["ps"]).success().contains("no MPI job"));
     assert!(

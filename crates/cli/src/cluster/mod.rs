@@ -187,9 +187,13 @@ impl PmixArgs {
 
 /// What launchers, Slurm and the kernel agree on, though some add a domain.
 fn short_name(host: &str) -> String {
-    let is_address = host.parse::<std::net::IpAddr>().is_ok();
-    let short = host.split('.').next().filter(|_| !is_address);
+    let host = host.split_once('@').map_or(host, |(_, machine)| machine);
+    let short = host.split('.').next().filter(|_| !is_address(host));
     short.unwrap_or(host).to_ascii_lowercase()
+}
+
+fn is_address(host: &str) -> bool {
+    host.parse::<std::net::IpAddr>().is_ok()
 }
 
 /// A bar on standard error, if that is a terminal.

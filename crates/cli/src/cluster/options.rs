@@ -10,7 +10,7 @@ use mpiscope_host::remote::{
 };
 use mpiscope_host::{Error, Job, Place};
 
-use super::{Cluster, short_name};
+use super::{Cluster, is_address, short_name};
 use crate::job::Source;
 use crate::{Result, time};
 
@@ -103,7 +103,7 @@ impl Access {
                 return self.cluster(Plan::default(), named);
             }
             Ok(job) if is_whole(job) => return Ok(Source::Job(here?)),
-            Err(Error::SeveralJobs(_)) if is_elsewhere => {
+            Err(Error::SeveralJobs(_)) if is_elsewhere && own_launchers().len() != 1 => {
                 return self.cluster(Plan::default(), named);
             }
             // On a login node there may be a launcher and no rank.
@@ -127,13 +127,7 @@ impl Access {
             return Err(choose_among(several));
         }
         let plan = Plan::of_process(pid, here.as_ref().ok(), self.timeout / 4);
-        let names =
-            HashSet::<_>::from_iter(named.as_slice().iter().map(|it| short_name(it.as_str())));
-        let is_named = |host: &Host| names.contains(&short_name(host.as_str()));
-        if is_elsewhere
-            && let own @ [_, ..] = plan.hosts.as_slice()
-            && !own.iter().any(is_named)
-        {
+        if is_elsewhere && are_surely_apart(&plan.hosts, named) {
             return self.cluster(Plan::default(), named);
         }
         if any_named || plan.hosts.as_slice().iter().any(|host| !host.is_here()) {
@@ -176,6 +170,21 @@ impl Access {
     }
 }
 
+/// Whether a launcher's known hosts are none of the named ones. An address may stand for any.
+fn are_surely_apart(launched: &Hosts, named: &Hosts) -> bool {
+    let names = |hosts: &Hosts| -> HashSet<_> {
+        hosts
+            .as_slice()
+            .iter()
+            .map(|host| short_name(host.as_str()))
+            .collect()
+    };
+    let (launched, named) = (names(launched), names(named));
+    !launched.is_empty()
+        && launched.is_disjoint(&named)
+        && !launched.union(&named).any(|name| is_address(name))
+}
+
 fn is_settled(place: &Place) -> bool {
     !matches!(place, Place::Remote | Place::Unknown(_))
 }
@@ -189,4 +198,15 @@ fn choose_among(launchers: &[u32]) -> crate::Error {
 
 pub(super) fn first_line(message: &str) -> &str {
     message.lines().next().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_launcher_is_passed_over_only_if_its_hosts_are_surely_others() {
+        let launched = "head,n1.example".parse().unwrap();
+        let verdicts = ["n2", "n[1-2]", "me@n1", "10.0.0.2"]
+            .map(|named| super::are_surely_apart(&launched, &named.parse().unwrap()));
+        assert_eq!(verdicts, [true, false, false, false]);
+    }
 }

@@ -72,7 +72,7 @@ impl Wishes {
 impl Figures<'_> {
     /// Shows and saves them. Nothing that goes wrong changes the job's exit status.
     ///
-    /// Of a job that `was_ended` by us, only a launch that had finished is worth a report.
+    /// If a launch `was_ended` by us, only another that finished is worth a report.
     pub fn report(self, was_ended: bool) {
         if let Err(error) = self.try_report(was_ended) {
             notice(&error.to_string());
@@ -91,6 +91,9 @@ impl Figures<'_> {
                 Err(NOTHING.into())
             };
         };
+        if was_ended {
+            notice("these figures are of a launch that finished, not of the one that was ended");
+        }
         if !launches.is_empty() {
             notice(&format!(
                 "{} launches left figures, and only the last is reported\n\

@@ -99,7 +99,7 @@ impl Args {
         let supervisor = Supervisor::new(launcher, roll_call, absentees, duties);
         let ending = supervisor.run();
         if let Some(figures) = figures {
-            figures.report(matches!(ending, Ok(Ending::Deadlock) | Err(_)));
+            figures.report(!matches!(ending, Ok(Ending::Launcher(_))));
         }
         match ending? {
             Ending::Launcher(status) => exit_as(status),
