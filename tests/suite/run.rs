@@ -248,12 +248,23 @@ fn a_rank_that_ends_before_mpi_init_is_an_error(mpi: Mpi) {
     // Open MPI notices by itself if another rank has got as far as MPI_Init by then.
     let ours = output.contains("error: rank 1 ended without finishing MPI_Init");
     assert!(
-        ours || output.contains("without calling \"init\""),
+        ours || output.contains("the launcher failed before all ranks had finished MPI_Init"),
         "{output}"
     );
     assert!(sandbox.mpiscope(&["ps"]).success().contains("no MPI job"));
 }
 on_mpis!(a_rank_that_ends_before_mpi_init_is_an_error: openmpi_4_1_6, debian_mpich);
+
+fn a_launcher_that_fails_silently_in_mpi_init_is_mentioned(mpi: Mpi) {
+    let sandbox = Sandbox::new();
+    let launch = mpi.in_shell(1, "hello.c", ": -n 1 sleep 1000");
+    let has_entered = r#"[ -n "$(find "$MPISCOPE_JOB" -type f -size +1c)" ]"#;
+    let script = format!("{launch} & until {has_entered}; do sleep 0.1; done; exit 3");
+    let mut job = Background::start(&mut mpi.run_script(&sandbox, &["--hold"], &script));
+    job.lines("mpiscope: the launcher failed before all ranks", 1);
+    assert_eq!(job.wait().code(), Some(3));
+}
+on_mpis!(a_launcher_that_fails_silently_in_mpi_init_is_mentioned: debian_mpich);
 
 fn a_launch_that_cannot_start_spares_the_others_but_fails_the_script(mpi: Mpi) {
     let sandbox = Sandbox::new();

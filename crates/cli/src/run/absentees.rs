@@ -1,6 +1,7 @@
 //! Why some ranks have not answered the roll call: slow, dead, or out of the library's reach.
 
 use std::path::PathBuf;
+use std::process::ExitStatus;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -200,8 +201,15 @@ impl Absentees {
         Some(Absence::Unreached { launch, table })
     }
 
-    /// Explains a job that has ended without any answer, if the cause is plain or one was `wanted`.
-    pub fn sum_up(&self, roll_call: &RollCall, wanted: bool) {
+    /// Explains a job that has ended without all answers, if the cause is plain or they were `wanted`.
+    pub fn sum_up(&self, roll_call: &RollCall, wanted: bool, status: ExitStatus) {
+        // Open MPI 4 sometimes fails without a word when a rank ends early.
+        if wanted && !status.success() && roll_call.worlds().iter().any(World::awaits_others) {
+            notice(
+                "the launcher failed before all ranks had finished MPI_Init\n\
+                 help: if it gave no cause, check that each rank's program starts and calls MPI_Init",
+            );
+        }
         if self.explained || roll_call.answers() > 0 {
             return;
         }
@@ -211,7 +219,7 @@ impl Absentees {
                  help: link it dynamically to hold or record it",
                 program.display()
             ));
-        } else if wanted {
+        } else if wanted && status.success() {
             notice(
                 "no rank called MPI_Init through the preload library\n\
                  help: link the program dynamically, and let wrappers pass LD_PRELOAD on",

@@ -84,8 +84,7 @@ impl Supervisor {
                 self.announce_abort();
                 let watch = self.duties.watch.as_ref();
                 let wanted = self.is_awaited() || watch.is_some();
-                self.absentees
-                    .sum_up(&self.roll_call, wanted && status.success());
+                self.absentees.sum_up(&self.roll_call, wanted, status);
                 return Ok(match watch.is_some_and(Watcher::has_ended_a_launch) {
                     true => Ending::Flawed(ENDED_BY_WATCH),
                     false if self.has_ended_a_launch => Ending::Flawed(FAILURE),
