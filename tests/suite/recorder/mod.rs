@@ -14,13 +14,8 @@ use mpiscope_tests::{Mpi, Sandbox, product, repository};
 
 /// `mpiscope run` with these options, on a program.
 fn run(mpi: Mpi, sandbox: &Sandbox, options: &[&str], ranks: usize, program: &Path) -> Command {
-    let mut command = sandbox.command(product("mpiscope"));
-    command
-        .arg("run")
-        .args(options)
-        .arg("--")
-        .args(mpi.launcher(ranks));
-    command.arg(program).envs(mpi.environment());
+    let mut command = mpi.run(sandbox, options, ranks);
+    command.arg(program);
     command
 }
 

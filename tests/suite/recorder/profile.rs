@@ -1,5 +1,7 @@
 //! `mpiscope profile`, on programs whose calls are known.
 
+use std::process::Command;
+
 use mpiscope_tests::{Background, Finished, Mpi, Sandbox, on_mpis, wait_for};
 use serde_json::{Value, json};
 
@@ -265,10 +267,18 @@ fn cpp_is_charged_to_its_own_line(mpi: Mpi) {
 on_mpis!(cpp_is_charged_to_its_own_line: debian_mpich, debian_openmpi);
 
 fn a_hung_job_shows_the_call_in_progress(mpi: Mpi) {
+    check_hang(|sandbox| run(mpi, sandbox, &["--profile"], 3, &mpi.compile(PROGRAM)));
+    // This way, the figures are gathered over MPI.
+    check_hang(|sandbox| {
+        let mut launch = preloaded(mpi, sandbox, 3);
+        launch.arg("MPISCOPE_PROFILE=out").arg(mpi.compile(PROGRAM));
+        launch
+    });
+}
+
+fn check_hang(launch: impl FnOnce(&Sandbox) -> Command) {
     let sandbox = Sandbox::new();
-    let mut launch = preloaded(mpi, &sandbox, 3);
-    launch.arg("MPISCOPE_PROFILE=out").arg(mpi.compile(PROGRAM));
-    let mut job = Background::start(launch.arg("hang"));
+    let mut job = Background::start(launch(&sandbox).arg("hang"));
     job.lines("hanging", 1);
     wait_for(|| {
         let report = report(&sandbox, &[]);
@@ -283,7 +293,7 @@ fn a_hung_job_shows_the_call_in_progress(mpi: Mpi) {
             .then_some(())
             .ok_or(format!("{report:#}"))
     });
-    // The other ranks wait for its figures, which is part of their MPI_Finalize.
+    // The other ranks wait in MPI_Finalize, of which any gather is a part.
     wait_for(|| {
         let why = sandbox.mpiscope(&["why", "--format", "json"]).json();
         let found = json!([

@@ -129,11 +129,11 @@ impl Launch {
         .or(self.value(&["launcher-exec", "bootstrap-exec"]));
         let given = index.map(|index| &*self.words[index]);
         let agents = given.or_else(|| variables.into_iter().find_map(|name| self.get(name)))?;
-        // Open MPI takes alternatives. Our own options for plain ssh keep it from asking questions.
         let mut agents = agents.to_str()?;
         if agents.starts_with('-') {
             agents = agents.split_once('=')?.1;
         }
+        // Open MPI takes alternatives. Our own options for plain ssh keep it from asking questions.
         let agent = agents.split(':').next()?.trim();
         (agent != "ssh").then(|| agent.parse().ok())?
     }
