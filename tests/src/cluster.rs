@@ -128,9 +128,7 @@ impl Cluster {
         }
         wait_for(|| {
             let idle = Finished::run(self.command("sinfo").args(["-h", "-t", "idle", "-o", "%D"]));
-            (idle.stdout == "2\n")
-                .then_some(())
-                .ok_or(format!("{idle:?}"))
+            (idle.stdout == "2\n").ok_or(format!("{idle:?}"))
         });
     }
 

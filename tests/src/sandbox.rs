@@ -153,8 +153,8 @@ impl Finished {
         let output = output.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
         Self {
             status: output.status,
-            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
-            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+            stdout: String::from_utf8_lossy_owned(output.stdout),
+            stderr: String::from_utf8_lossy_owned(output.stderr),
         }
     }
 
@@ -198,7 +198,7 @@ impl Background {
 
     /// All that it has printed so far.
     pub fn output(&self) -> String {
-        String::from_utf8_lossy(&std::fs::read(&self.log).unwrap()).into_owned()
+        String::from_utf8_lossy_owned(std::fs::read(&self.log).unwrap())
     }
 
     /// Waits until `count` whole lines begin with `prefix`, and returns what follows it in each.

@@ -89,9 +89,7 @@ fn a_late_debugger_finds_the_table(mpi: Mpi) {
     let starter = job.pid().to_string();
     wait_for(|| {
         let shown = values(&sandbox, &starter, &[&entry(0), &entry(1), "print 0"]);
-        (lines_after("table ", &shown) == ranks)
-            .then_some(())
-            .ok_or(shown)
+        (lines_after("table ", &shown) == ranks).ok_or(shown)
     });
     let listed = sandbox.mpiscope(&["ps", &starter]).success();
     for rank in &ranks {
@@ -208,7 +206,6 @@ fn killing_the_starter_leaves_no_rank_held(mpi: Mpi) {
     wait_for(|| {
         job.output()
             .contains("hello from 0")
-            .then_some(())
             .ok_or_else(|| job.output())
     });
 }

@@ -78,7 +78,7 @@ fn of_launches_at_once_all_are_held_and_only_the_deadlocked_is_ended(mpi: Mpi) {
     job.lines("Deadlock: ", 1);
     wait_for(|| {
         let listed = sandbox.mpiscope(&["ps"]).success();
-        (!listed.contains("across")).then_some(()).ok_or(listed)
+        (!listed.contains("across")).ok_or(listed)
     });
     keyboard.write_all(b"alive\n").unwrap();
     drop(keyboard);

@@ -12,7 +12,7 @@ const UNITS: [(&str, f64); 6] = [
 ];
 
 /// Longer than any allocation, and short enough to add to a clock.
-const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
+const LONGEST: Duration = Duration::from_hours(366 * 24);
 
 /// Reads `30s`, `1.5m` or `2h`. A bare number is seconds.
 pub fn parse(text: &str) -> Result<Duration, &'static str> {

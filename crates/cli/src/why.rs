@@ -92,5 +92,5 @@ pub fn source_line(path: &str, number: u32) -> Option<String> {
     }
     let source = BufReader::new(File::open(path).ok()?.take(LARGEST_SOURCE));
     let line = source.split(b'\n').nth(number.checked_sub(1)? as usize)?;
-    Some(String::from_utf8_lossy(&line.ok()?).into_owned())
+    Some(String::from_utf8_lossy_owned(line.ok()?))
 }

@@ -132,7 +132,7 @@ impl Proc {
     }
 
     pub fn text(self, name: &str) -> Option<String> {
-        Some(String::from_utf8_lossy(&self.read(name).ok()?).into_owned())
+        Some(String::from_utf8_lossy_owned(self.read(name).ok()?))
     }
 
     pub fn stat(self) -> Option<Stat> {
@@ -140,7 +140,7 @@ impl Proc {
     }
 
     pub fn name(self) -> String {
-        self.stat().map(|stat| stat.name).unwrap_or_default()
+        self.stat().map_or_default(|stat| stat.name)
     }
 
     pub fn has_exited(self) -> bool {

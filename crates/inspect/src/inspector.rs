@@ -27,7 +27,7 @@ impl Inspector {
         match (OpenMpi::find(memory), Recorder::find(memory)) {
             (Err(error), None) => Err(error),
             (found, recorder) => Ok(Self {
-                open_mpi: found.map(OnceCell::with_value).unwrap_or_default(),
+                open_mpi: found.map_or_default(OnceCell::with_value),
                 recorder,
             }),
         }

@@ -80,7 +80,7 @@ pub enum Event {
 /// Words with a space after each, and last a path, which may hold spaces. An unknown is no word.
 impl fmt::Display for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let word = |number: Option<u32>| number.map(|it| it.to_string()).unwrap_or_default();
+        let word = |number: Option<u32>| number.map_or_default(|it| it.to_string());
         write!(f, "{} {} ", self.pid, self.job.replace(' ', "_"))?;
         match &self.event {
             Event::Entered { size, daemon } => {

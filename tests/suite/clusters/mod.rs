@@ -105,8 +105,6 @@ fn assert_nothing_is_left(cluster: &Cluster, ssh_clients: usize) {
         let all = Vec::from_iter(machines.flat_map(Cluster::processes));
         let is_left = |it: &String| it.starts_with(['T', 't']) || it.ends_with(" mpiscope");
         let clients = all.iter().filter(|it| it.ends_with(" ssh")).count();
-        (!all.iter().any(is_left) && clients <= ssh_clients)
-            .then_some(())
-            .ok_or(format!("{all:?}"))
+        (!all.iter().any(is_left) && clients <= ssh_clients).ok_or(format!("{all:?}"))
     });
 }

@@ -114,7 +114,6 @@ pub fn holds_and_watches(cluster: &Cluster, mpi: Mpi, launcher: &[String]) {
         let all = Vec::from_iter(cluster.nodes.iter().flat_map(Cluster::processes));
         all.iter()
             .all(|it| !it.ends_with(" across"))
-            .then_some(())
             .ok_or(format!("{all:?}"))
     });
 }

@@ -123,7 +123,7 @@ fn a_healthy_step_is_not_accused_when_a_node_fails(cluster: &Cluster, mpi: Mpi) 
     wait_for(|| {
         let left = Cluster::processes(&cluster.nodes[1]);
         let is_gone = !left.iter().any(|it| it.ends_with(" sleep"));
-        is_gone.then_some(()).ok_or(format!("{left:?}"))
+        is_gone.ok_or(format!("{left:?}"))
     });
 }
 on_cluster!(a_healthy_step_is_not_accused_when_a_node_fails: openmpi_4_1_6);

@@ -77,7 +77,7 @@ fn world_ranks(group: &Value) -> Value {
 
 /// MPI's queries may leave out a hint that was ignored, but nothing else.
 fn same_entries(facts: &Value, found: &Value) -> bool {
-    let found = found.as_array().map(Vec::as_slice).unwrap_or_default();
+    let found = found.as_array().map_or_default(Vec::as_slice);
     let is_true = |entry: &&Value| facts[entry["key"].as_str().unwrap()] == entry["value"];
     found.iter().filter(is_true).count() == facts.as_object().unwrap().len()
         && found.iter().all(|it| is_true(&it) || it["ignored"] == true)

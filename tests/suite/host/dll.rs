@@ -86,13 +86,8 @@ fn a_plugins_fault_is_a_message_and_the_rank_runs_on() {
             .env("FAULT", fault);
         command
     };
-    let await_state = |state| {
-        wait_for(|| {
-            (states(&sandbox, pid) == state)
-                .then_some(())
-                .ok_or(format!("not {state}"))
-        })
-    };
+    let await_state =
+        |state| wait_for(|| (states(&sandbox, pid) == state).ok_or(format!("not {state}")));
     for (plugin, fault, seconds, message) in [
         ("faulty.so", "crash", "60", "crashed with SIGABRT"),
         ("faulty.so", "exit", "60", "with status 3"),

@@ -109,11 +109,7 @@ fn a_thread_that_cannot_stop_is_read_and_runs_on_when_it_wakes() {
     let sandbox = Sandbox::new();
     cc(&sandbox, "awkward.c", "awkward", &["-g", "-O2"]);
     let (mut job, pid) = lone_rank(&sandbox, &["./awkward", "vfork"]);
-    wait_for(|| {
-        (states(&sandbox, pid) == "D")
-            .then_some(())
-            .ok_or("not asleep".into())
-    });
+    wait_for(|| (states(&sandbox, pid) == "D").ok_or("not asleep".into()));
     // A tracer that lives on, as a watchdog does, is the one that could leave it stopped.
     mpiscope_host::while_stopped(sandbox.outer_pid(pid), |_| ()).unwrap();
     stack_where(&sandbox, |stack| functions(stack).last() == Some(&"vfork"));

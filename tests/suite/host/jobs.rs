@@ -46,7 +46,7 @@ fn two_jobs_are_told_apart_behind_wrappers(mpi: Mpi) {
             let text = sandbox
                 .mpiscope(&["queues", &wrapped_pids[0].to_string()])
                 .success();
-            text.contains("exited").then_some(()).ok_or(text)
+            text.contains("exited").ok_or(text)
         });
     }
     let several = sandbox.mpiscope(&["stacks"]).error();
@@ -110,7 +110,7 @@ fn a_killed_rank_is_known_to_have_exited(mpi: Mpi) {
     sandbox.signal(ranks[1], "KILL");
     wait_for(|| {
         let text = sandbox.mpiscope(&["stacks"]).success();
-        text.contains("exited").then_some(()).ok_or(text)
+        text.contains("exited").ok_or(text)
     });
 }
 on_mpis!(a_killed_rank_is_known_to_have_exited: debian_openmpi, openmpi_5_0_11, debian_mpich);

@@ -62,6 +62,6 @@ fn of_entries_in_a_table() {
     image.write(place, &(MAX_ENTRIES as u32 + 1).to_le_bytes());
     let target = Metered::new(&image);
     let error = Inspector::new(&target).unwrap().state(&target).unwrap_err();
-    assert!(matches!(error, Error::TooMany { limit, .. } if limit == 16_777_216));
+    std::assert_matches!(error, Error::TooMany { limit, .. } if limit == 16_777_216);
     assert!(target.trips.get() < 100, "{}", target.trips.get());
 }

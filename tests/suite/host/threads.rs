@@ -67,7 +67,7 @@ fn waiting_is_told_from_working(mpi: Mpi) {
             .iter()
             .zip(expected)
             .all(|(pair, roles)| *pair == [roles; 2]);
-        is_right.then_some(()).ok_or(format!("{found:?}"))
+        is_right.ok_or(format!("{found:?}"))
     });
 }
 on_mpis!(waiting_is_told_from_working: debian_openmpi, openmpi_5_0_11, debian_mpich);

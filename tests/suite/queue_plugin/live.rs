@@ -149,16 +149,13 @@ fn blocked(mpi: Mpi) {
             scene
                 .state(DUPLICATE)
                 .creating_communicator
-                .then_some(())
                 .ok_or("not creating".into())
         });
         scene.check();
         let in_barrier = (BARRIER as c_int, vec![(2, 0)]);
         wait_for(|| {
             let seen = scene.ranks[BARRIER].read(ask_as_padb);
-            (seen == in_barrier)
-                .then_some(())
-                .ok_or(format!("{seen:?}"))
+            (seen == in_barrier).ok_or(format!("{seen:?}"))
         });
         assert_eq!(scene.ranks[0].read(ask_as_padb), (0, vec![]));
     }
@@ -437,11 +434,6 @@ fn follows_a_process_through_its_life(mpi: Mpi) {
     );
 
     fs::write(scene.sandbox.directory().join("finalize"), "").unwrap();
-    wait_for(|| {
-        error()
-            .contains("is finalized")
-            .then_some(())
-            .ok_or_else(error)
-    });
+    wait_for(|| error().contains("is finalized").ok_or_else(error));
 }
 on_mpis!(follows_a_process_through_its_life: debian_openmpi, openmpi_3_1_4, openmpi_5_0_11);

@@ -61,9 +61,7 @@ fn python_is_recorded(mpi: Mpi) {
             .collect();
         calls.sort();
         let expected = r#"["0","MPI_Mprobe"]["1","MPI_Barrier"]["2","MPI_Wait"]"#;
-        (calls.concat() == expected)
-            .then_some(())
-            .ok_or(format!("{calls:?}"))
+        (calls.concat() == expected).ok_or(format!("{calls:?}"))
     });
 }
 on_mpis!(python_is_recorded: debian_openmpi);

@@ -257,11 +257,7 @@ fn cpp_is_charged_to_its_own_line(mpi: Mpi) {
             "rank 1: MPI_Probe",
             "rank 2: MPI_Barrier",
         ];
-        calls
-            .into_iter()
-            .all(is_there)
-            .then_some(())
-            .ok_or(format!("{report:#}"))
+        calls.into_iter().all(is_there).ok_or(format!("{report:#}"))
     });
 }
 on_mpis!(cpp_is_charged_to_its_own_line: debian_mpich, debian_openmpi);
@@ -290,7 +286,6 @@ fn check_hang(launch: impl FnOnce(&Sandbox) -> Command) {
         sites(&report, PROGRAM, "hung")
             .iter()
             .any(has_lasted)
-            .then_some(())
             .ok_or(format!("{report:#}"))
     });
     // The other ranks wait in MPI_Finalize, of which any gather is a part.
@@ -303,7 +298,7 @@ fn check_hang(launch: impl FnOnce(&Sandbox) -> Command) {
             why["ranks"][1]["call"]
         ]);
         let expected = json!(["deadlock", "finalized_peer", "MPI_Finalize", "MPI_Finalize"]);
-        (found == expected).then_some(()).ok_or(format!("{why:#}"))
+        (found == expected).ok_or(format!("{why:#}"))
     });
 }
 on_mpis!(a_hung_job_shows_the_call_in_progress: debian_mpich, openmpi_5_0_11);

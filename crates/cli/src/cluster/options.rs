@@ -123,7 +123,7 @@ impl Access {
             Err(Error::NoProcess(_) | Error::Denied(..)) => return Ok(Source::Job(here?)),
             _ => {}
         }
-        if let several @ [_, _, ..] = &pid.map(outermost_launchers).unwrap_or_default()[..] {
+        if let several @ [_, _, ..] = &pid.map_or_default(outermost_launchers)[..] {
             return Err(choose_among(several));
         }
         let plan = Plan::of_process(pid, here.as_ref().ok(), self.timeout / 4);

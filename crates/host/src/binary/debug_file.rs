@@ -130,7 +130,7 @@ impl DebugFile {
                 _ => self.elf.section(id.name()),
             };
             let slice = Slice::new(bytes.unwrap_or_default(), NativeEndian);
-            Ok::<_, std::convert::Infallible>(slice)
+            Ok::<_, !>(slice)
         });
         dwarf
     }

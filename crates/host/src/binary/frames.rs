@@ -38,7 +38,7 @@ impl Symbolizer {
     pub fn frames(&mut self, binary: &Binary, address: u64) -> Frames {
         let frames = self.known.entry(address).or_insert_with(|| {
             let context = self.units.as_mut().and_then(|units| units.context(address));
-            let mut described = context.map(|c| describe(c, address)).unwrap_or_default();
+            let mut described = context.map_or_default(|c| describe(c, address));
             let mut outermost = described.pop().unwrap_or_default();
             let symbol = binary.function_at(address).map(|function| function.name);
             outermost.name = better_name(binary.owner, outermost.name, symbol);

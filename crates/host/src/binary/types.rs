@@ -94,7 +94,7 @@ impl Index {
     fn new(dwarf: &Arc<Dwarf>) -> Self {
         let mut units = units_of(dwarf);
         let first_supplementary = units.len();
-        units.extend(dwarf.sup().map(units_of).unwrap_or_default());
+        units.extend(dwarf.sup().map_or_default(units_of));
         let mut index = Self {
             dwarf: Arc::clone(dwarf),
             units,

@@ -47,7 +47,7 @@ impl Source for Live {
     fn open(&self, module: &Module) -> Result<&'static Binary, String> {
         let mut files = self.files.iter();
         let file = files.find(|(start, _)| module.range.contains(start));
-        let (device, inode) = file.map(|(_, &file)| file).unwrap_or_default();
+        let (device, inode) = file.map_or_default(|(_, &file)| file);
         let identity = match module.name().as_str() {
             owner::VDSO => Identity::Vdso,
             _ => Identity::File(device, inode),

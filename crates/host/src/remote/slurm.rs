@@ -217,7 +217,7 @@ fn ask(program: &'static str, options: &[&str]) -> Result<String, SlurmError> {
         let last_line = complaint.trim().lines().last().unwrap_or_default();
         return Err(SlurmError::Refused(program, last_line.to_owned()));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    Ok(String::from_utf8_lossy_owned(output.stdout))
 }
 
 /// The rows that squeue prints. Only the last field may hold the separator.

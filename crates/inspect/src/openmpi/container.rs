@@ -72,7 +72,7 @@ impl List {
             (previous, item) = (item, links.next);
         }
         let closed = item == self.sentinel && previous == self.ends.previous;
-        closed.then_some(()).ok_or(torn)
+        closed.ok_or(torn)
     }
 }
 

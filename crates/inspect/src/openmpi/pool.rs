@@ -121,7 +121,7 @@ impl Query<'_> {
             }
             links.ok_or_else(|| miscounted.clone())
         })?;
-        (items_left == 0).then_some(()).ok_or(miscounted)
+        (items_left == 0).ok_or(miscounted)
     }
 
     /// The bytes between a chunk's start and its first item.

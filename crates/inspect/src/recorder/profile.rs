@@ -27,7 +27,7 @@ impl Reader<'_> {
         for thread in threads {
             let listed = self.list("a call site", thread.sites, |site: &table::Site| site.next)?;
             for (address, site) in listed.into_iter().rev() {
-                let began = Some(thread.call.began).filter(|_| thread.call.site == address);
+                let began = (thread.call.site == address).then_some(thread.call.began);
                 indices.insert(address, sites.len() as u32);
                 sites.push(self.site(&site, began.and_then(|tick| self.date(tick)))?);
             }
@@ -83,7 +83,7 @@ impl Reader<'_> {
     fn module(&self, module: &table::Module) -> Result<LoadedModule> {
         let build_id = self.bytes("a build id", module.build_id)?;
         Ok(LoadedModule {
-            path: String::from_utf8_lossy(&self.bytes("a path", module.path)?).into_owned(),
+            path: String::from_utf8_lossy_owned(self.bytes("a path", module.path)?),
             build_id: build_id_text(&build_id),
             start: module.start,
             end: module.end,

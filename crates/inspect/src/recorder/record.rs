@@ -106,7 +106,7 @@ impl<const WORDS: usize> Text<WORDS> {
     pub fn decode(&self) -> String {
         let bytes = self.0.iter().flat_map(|word| word.to_le_bytes());
         let bytes: Vec<u8> = bytes.take_while(|&byte| byte != 0).collect();
-        String::from_utf8_lossy(&bytes).into_owned()
+        String::from_utf8_lossy_owned(bytes)
     }
 }
 

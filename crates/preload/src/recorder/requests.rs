@@ -101,7 +101,7 @@ impl Recorder {
         if !call.is_plain() {
             (request.site, request.variable) = (call.site(), Address(call.word(at)));
         }
-        request.transfer.scope = scope.map(ScopeRef::address).unwrap_or_default();
+        request.transfer.scope = scope.map_or_default(ScopeRef::address);
         if let Some(mut scope) = scope {
             scope.users += 1;
         }

@@ -143,10 +143,7 @@ impl Description {
             }
             Detail::Request(request) if own => {
                 let buffer = request.operation.as_ref().and_then(|it| it.buffer);
-                self.add(
-                    "buffer",
-                    buffer.map(|it| it.to_string()).unwrap_or_default(),
-                );
+                self.add("buffer", buffer.map_or_default(|it| it.to_string()));
             }
             _ => {}
         }

@@ -285,7 +285,7 @@ mod tests {
             check_size_against(size, Cursor::new(file.repeat(2))),
             Snapshot::read_at_most(size - 1, &file[..]).map(drop),
         ] {
-            assert!(matches!(outcome, Err(ReadError::TooLarge(_))));
+            std::assert_matches!(outcome, Err(ReadError::TooLarge(_)));
         }
     }
 }

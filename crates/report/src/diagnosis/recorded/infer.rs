@@ -116,10 +116,7 @@ fn add_unreceived(
         let theirs = classes(receiver.communicator.ledger.as_ref(), *source);
         for class in &traffic.classes {
             let received = theirs.iter().find(|theirs| theirs.class == class.class);
-            for batch in unreceived(
-                class,
-                received.map(|class| class.received).unwrap_or_default(),
-            ) {
+            for batch in unreceived(class, received.map_or_default(|class| class.received)) {
                 let messages = unmatched.entry((receiver.rank, receiver.id)).or_default();
                 let known = messages
                     .entry((*source, batch.tag))
