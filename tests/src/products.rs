@@ -4,6 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use serde_json::Value;
+
+use crate::Finished;
+
 /// Every report, in every format.
 pub const REPORTS: [&str; 16] = [
     "why",
@@ -49,7 +53,12 @@ fn build() -> PathBuf {
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_")) {
         cargo.env_remove(name);
     }
-    assert!(cargo.status().unwrap().success(), "cargo build failed");
-    let test_binary = std::env::current_exe().unwrap();
-    test_binary.ancestors().nth(2).unwrap().to_owned()
+    cargo.arg("--message-format=json-render-diagnostics");
+    let messages = Finished::run(&mut cargo).success();
+    let command = messages.lines().find_map(|line| {
+        let message: Value = line.parse().ok()?;
+        let path = PathBuf::from(message["executable"].as_str()?);
+        path.ends_with("mpiscope").then_some(path)
+    });
+    command.unwrap().parent().unwrap().to_owned()
 }
