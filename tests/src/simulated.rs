@@ -270,3 +270,41 @@ pub fn deadlock(shape: &str, size: u32) -> Snapshot {
     };
     snapshot(size, (0..size).map(|number| rank(number).watched(50)))
 }
+
+/// Two ranks with this many receives each. Between the looks, the second loses its last.
+pub fn crowded(receives: usize) -> Snapshot {
+    let rank = |rank: u32| {
+        let (peer, kind) = (Peer::Rank(LocalRank(1 - rank)), OperationKind::Receive);
+        let receive = |tag| Operation::new(kind, Status::Pending, peer, Some(tag));
+        let receives = Vec::from_iter((0..).take(receives).map(receive));
+        let mut simulated = Simulated::new(rank, 2).calling("MPI_Waitall", 9);
+        let world = CommunicatorRef::from(&*simulated.world());
+        let request = |(number, operation): (i32, &Operation)| {
+            let detail = RequestDetail::of(operation.clone(), world.clone(), None);
+            Object {
+                fortran: Some(number),
+                ..Object::new(Address(number as u64), Detail::Request(Box::new(detail)))
+            }
+        };
+        let other = |detail| [Object::new(Address(1), detail)];
+        let requests = (0..).zip(&receives).map(request);
+        let objects = other(Detail::Session).into_iter().chain(requests);
+        simulated.look.objects = Some(Ok(Inventory {
+            objects: objects.chain(other(Detail::Info)).collect(),
+            gaps: Vec::new(),
+        }));
+        simulated.world().receives = Queue::Exact(receives);
+        let mut observed = simulated.watched(50);
+        if let Observation::Seen { earlier, latest } = &mut observed.observation {
+            earlier.as_mut().unwrap().objects = None;
+            let world = &mut latest.mpi.as_mut().unwrap().communicators[0];
+            world
+                .receives
+                .operations_mut()
+                .unwrap()
+                .pop_if(|_| rank == 1);
+        }
+        observed
+    };
+    snapshot(2, [0, 1].map(rank))
+}

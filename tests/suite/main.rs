@@ -9,6 +9,7 @@ mod handles;
 mod harness;
 mod host;
 mod install;
+mod large_snapshots;
 mod manual;
 mod mpir;
 mod page;

@@ -37,7 +37,7 @@ pub fn unpacked(bytes: &[u8]) -> String {
     text
 }
 
-fn gzipped(text: &str) -> Vec<u8> {
+pub fn gzipped(text: &str) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     encoder.write_all(text.as_bytes()).unwrap();
     encoder.finish().unwrap()
@@ -158,6 +158,18 @@ fn a_file_of_version_1_opens_whole() {
     }
 }
 
+/// An earlier build converted the file of version 1 into this one.
+#[test]
+fn a_file_of_version_2_opens_whole() {
+    let first = include_bytes!("../../fixtures/version_1.snapshot");
+    let second = include_bytes!("../../fixtures/version_2.snapshot");
+    assert!(unpacked(second).starts_with("{\"mpiscope_snapshot\":2}"));
+    assert_eq!(
+        Snapshot::read(&second[..]).unwrap(),
+        Snapshot::read(&first[..]).unwrap()
+    );
+}
+
 #[test]
 fn no_cut_and_no_flipped_bit_goes_unnoticed() {
     const GZIP_HEADER: usize = 10;
@@ -187,7 +199,7 @@ fn an_unusable_file_gets_its_cause() {
             "neither a snapshot nor a core",
         ),
         (Vec::new(), "cut short"),
-        (gzipped("{\"mpiscope_snapshot\":3}\n"), "version 3"),
+        (gzipped("{\"mpiscope_snapshot\":4}\n"), "version 4"),
         (changed("\"size\":4", "\"size\":99999999"), "too large"),
         (
             changed("{\"end\":4}\n", &"{\"frames\":[]}\n".repeat(20_000)),

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
-use mpiscope_host::{PluginChoice, PluginClient, serve_plugin};
+use mpiscope_host::{PluginChoice, PluginClient, Wanted, serve_plugin};
 use mpiscope_report::text::Text;
 use mpiscope_report::{RankSet, Snapshot};
 
@@ -37,7 +37,7 @@ impl DllArgs {
             Some(word) if word == "auto" => PluginChoice::Auto,
             Some(path) => PluginChoice::Path(path.clone()),
         };
-        let job = match job.source()? {
+        let job = match job.source(Wanted::default())? {
             Source::Job(job) => Ok(job),
             Source::Cluster(_) => Err("a plugin can read only this machine's ranks\n\
                  help: leave out --dll, or add --local on one of the job's nodes"),

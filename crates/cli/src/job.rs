@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use mpiscope_host::{Job, Wanted, host_name, observe};
 use mpiscope_inspect::model::{Process, Rank};
 use mpiscope_report::RankSet;
-use mpiscope_report::snapshot::{self, ReadError, Snapshot};
+use mpiscope_report::snapshot::{self, Needs, ReadError, Snapshot};
 
 use crate::Result;
 use crate::cluster::{Cluster, Nodes};
@@ -66,8 +66,8 @@ impl JobArgs {
         self.job.is_empty() && !self.nodes.are_named()
     }
 
-    /// Finds the job.
-    pub fn source(&self) -> Result<Source> {
+    /// Finds the job. Of snapshots, it may read no more than is `wanted`.
+    pub fn source(&self, wanted: Wanted) -> Result<Source> {
         match (&self.job[..], self.job.iter().find_map(|word| pid(word))) {
             ([], _) => self.nodes.find(None),
             ([_], Some(pid)) => self.nodes.find(Some(pid)),
@@ -75,22 +75,26 @@ impl JobArgs {
             _ if self.nodes.are_named() => {
                 Err("nodes can be named only for a live job, not for files".into())
             }
-            (paths, None) => self.files(paths),
+            (paths, None) => self.files(paths, wanted),
         }
     }
 
     /// Observes the job, or reads what was observed.
     pub fn snapshot(&self, wanted: Wanted) -> Result<Snapshot> {
-        match self.source()? {
+        match self.source(wanted)? {
             Source::Saved(snapshot) => Ok(snapshot),
             mut source => source.observe(wanted),
         }
     }
 
-    fn files(&self, paths: &[PathBuf]) -> Result<Source> {
+    fn files(&self, paths: &[PathBuf], wanted: Wanted) -> Result<Source> {
+        let needs = Needs {
+            operations: wanted.mpi,
+            objects: !wanted.handles.is_empty(),
+        };
         let (mut snapshots, mut cores) = (Vec::new(), Vec::new());
         for path in paths {
-            match read_snapshots(path) {
+            match read_snapshots(path, needs) {
                 Ok(Some(parts)) => snapshots.extend(parts),
                 Ok(None) => cores.push(path.clone()),
                 Err(ReadError::Io(error)) => {
@@ -115,7 +119,10 @@ fn pid(word: &Path) -> Option<u32> {
 }
 
 /// The snapshots in a file, of which `cat` may have joined several. `None` if it is an ELF file.
-fn read_snapshots(path: &Path) -> std::result::Result<Option<Vec<Snapshot>>, ReadError> {
+fn read_snapshots(
+    path: &Path,
+    needs: Needs,
+) -> std::result::Result<Option<Vec<Snapshot>>, ReadError> {
     let mut input: Box<dyn BufRead> = if path == Path::new("-") {
         Box::new(io::stdin().lock())
     } else {
@@ -128,9 +135,9 @@ fn read_snapshots(path: &Path) -> std::result::Result<Option<Vec<Snapshot>>, Rea
     if input.fill_buf()?.starts_with(b"\x7fELF") {
         return Ok(None);
     }
-    let mut parts = vec![Snapshot::read(&mut input)?];
+    let mut parts = vec![Snapshot::read_only(&mut input, needs)?];
     while !input.fill_buf()?.is_empty() {
-        parts.push(Snapshot::read(&mut input)?);
+        parts.push(Snapshot::read_only(&mut input, needs)?);
     }
     Ok(Some(parts))
 }

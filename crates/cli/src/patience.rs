@@ -3,12 +3,12 @@
 use std::time::{Duration, Instant};
 
 use mpiscope_host::Wanted;
-use mpiscope_inspect::model::Observation;
+use mpiscope_inspect::model::{HandleKinds, Observation};
 use mpiscope_report::Snapshot;
 use mpiscope_report::diagnosis::Diagnosis;
 use mpiscope_report::text::{Style, Text, duration};
 
-use crate::job::Source;
+use crate::job::{JobArgs, Source};
 use crate::{Result, output, time};
 
 /// The first pause. Each later one is longer, so that a healthy job is cleared early.
@@ -22,18 +22,17 @@ pub struct Patience {
     patience: Duration,
 }
 
-impl From<Duration> for Patience {
-    fn from(patience: Duration) -> Self {
-        Self { patience }
-    }
-}
-
 impl Patience {
-    /// Observes a job for a diagnosis. `extra` adds what else is wanted.
-    pub fn observe(self, source: Source, extra: Wanted) -> Result<Snapshot> {
-        let mut wanted = extra;
-        (wanted.stacks, wanted.mpi, wanted.second_look) = (true, true, true);
-        match source {
+    /// Observes a job for a diagnosis, and its handles of these kinds too.
+    pub fn observe(self, job: &JobArgs, handles: HandleKinds) -> Result<Snapshot> {
+        let wanted = Wanted {
+            stacks: true,
+            mpi: true,
+            handles,
+            second_look: true,
+            has_first_look: false,
+        };
+        match job.source(wanted)? {
             Source::Saved(snapshot) => Ok(snapshot),
             mut source => {
                 let first = source.observe(wanted)?;
@@ -43,7 +42,7 @@ impl Patience {
     }
 
     /// Looks again until a longer watch would not change the verdict.
-    pub fn settle(
+    fn settle(
         self,
         source: &mut Source,
         mut snapshot: Snapshot,

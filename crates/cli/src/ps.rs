@@ -30,7 +30,7 @@ impl Args {
     pub fn run(self) -> Result {
         let (mut jobs, mut slurm) = (Vec::new(), Vec::new());
         if !self.job.is_empty() {
-            jobs.push(listed(self.job.source()?)?);
+            jobs.push(listed(self.job.source(Wanted::default())?)?);
         } else {
             if !self.job.nodes.are_local() {
                 jobs = self.launched_elsewhere();

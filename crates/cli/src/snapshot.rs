@@ -1,11 +1,10 @@
 //! `mpiscope snapshot`.
 
 use std::fs::File;
-use std::io::{self, IsTerminal};
+use std::io::{self, ErrorKind, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use mpiscope_host::Wanted;
 use mpiscope_inspect::model::HandleKinds;
 use mpiscope_report::text::{Text, count};
 use mpiscope_report::{RankSet, Snapshot};
@@ -13,7 +12,7 @@ use tempfile::NamedTempFile;
 
 use crate::job::JobArgs;
 use crate::patience::Patience;
-use crate::{Result, output};
+use crate::{Error, Result, output};
 
 /// Save all that the other commands need, to read later or elsewhere
 #[derive(clap::Args)]
@@ -33,11 +32,7 @@ impl Args {
         if piped && io::stdout().is_terminal() {
             return Err("a snapshot is not text\nhelp: redirect it, or name a file".into());
         }
-        let wanted = Wanted {
-            handles: HandleKinds::ALL,
-            ..Wanted::default()
-        };
-        let snapshot = (self.patience).observe(self.job.source()?, wanted)?;
+        let snapshot = self.patience.observe(&self.job, HandleKinds::ALL)?;
         if let Some(failure) = snapshot.failure() {
             return Err(failure.into());
         }
@@ -71,6 +66,24 @@ pub fn save(snapshot: &Snapshot, path: &Path) -> Result<()> {
         file.persist(&path)?;
         Ok(())
     };
+    write().map_err(|error| cannot_write(path, &error))
+}
+
+/// Saves it under the first name that no file has. `path` makes those from 1, 2 and so on.
+pub fn save_as_new(snapshot: &Snapshot, path: impl Fn(u32) -> PathBuf) -> Result<PathBuf> {
+    let mut number = 1;
+    while let Err(error) = File::create_new(path(number)) {
+        if error.kind() != ErrorKind::AlreadyExists {
+            return Err(cannot_write(&path(number), &error));
+        }
+        number += 1;
+    }
+    let path = path(number);
+    save(snapshot, &path).inspect_err(|_| drop(std::fs::remove_file(&path)))?;
+    Ok(path)
+}
+
+fn cannot_write(path: &Path, error: &io::Error) -> Error {
     let help = "help: choose a place that you can write, and that has room";
-    write().map_err(|error| format!("cannot write {}: {error}\n{help}", path.display()).into())
+    format!("cannot write {}: {error}\n{help}", path.display()).into()
 }

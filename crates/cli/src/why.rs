@@ -5,7 +5,6 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 use std::process::ExitCode;
 
-use mpiscope_host::Wanted;
 use mpiscope_inspect::model::HandleKinds;
 use mpiscope_report::diagnosis::{Diagnosis, Verdict};
 use mpiscope_report::html;
@@ -52,11 +51,11 @@ enum Format {
 
 impl Args {
     pub fn run(self) -> Result {
-        let mut extra = Wanted::default();
-        if self.format == Format::Html {
-            extra.handles = HandleKinds::ALL;
-        }
-        let mut snapshot = self.patience.observe(self.job.source()?, extra)?;
+        let handles = match self.format {
+            Format::Html => HandleKinds::ALL,
+            _ => HandleKinds::default(),
+        };
+        let mut snapshot = self.patience.observe(&self.job, handles)?;
         if self.format == Format::Html {
             snapshot = profile::with_names(snapshot, self.job.sysroot.as_deref());
         }

@@ -11,6 +11,7 @@ pub mod launch;
 mod live;
 mod look;
 mod observe;
+mod parallel;
 mod plugin;
 mod proc;
 pub mod remote;

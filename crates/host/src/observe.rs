@@ -1,15 +1,13 @@
 //! Looking at every rank of a job, once or twice.
 
 use std::cell::LazyCell;
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use mpiscope_inspect::model::{HandleKinds, Look, MpiState, Observation, Phase, Rank};
-use rayon::prelude::*;
 
-use crate::live;
 use crate::look::Capture;
 use crate::{Error, Job, Member, Place};
+use crate::{live, parallel};
 
 /// A rank stops only once it is given a processor, so it pays to wait for several at a time.
 const RANKS_AT_ONCE: usize = 16;
@@ -37,17 +35,7 @@ type Attempt<T> = Result<T, Observation>;
 
 /// Looks at each rank of `job`, twice if that is wanted. A rank that cannot be read says why.
 pub fn observe(job: &Job, wanted: Wanted) -> Vec<Rank> {
-    static POOL: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
-        let threads = rayon::current_num_threads().max(RANKS_AT_ONCE);
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build()
-            .ok()
-    });
-    let mut observations = match &*POOL {
-        Some(pool) if job.members.len() > 1 => pool.install(|| observations(&job.members, wanted)),
-        _ => observations(&job.members, wanted),
-    };
+    let mut observations = observations(&job.members, wanted);
     recognise_outlived_wrappers(job, &mut observations);
     let ranks = job.members.iter().zip(observations);
     ranks.map(|(member, seen)| member.seen_as(seen)).collect()
@@ -131,20 +119,24 @@ fn look_at_all(
     wanted: Wanted,
     capture: impl Fn(usize, &Member) -> Attempt<Box<Capture>> + Sync,
 ) -> Vec<Attempt<Box<Look>>> {
-    let members = members.par_iter().with_max_len(1);
-    let captures = members
-        .clone()
-        .enumerate()
-        .map(|(index, member)| capture(index, member));
-    let captures: Vec<_> = captures.collect();
-    let looks = members.zip(captures).map(|(member, capture)| {
-        let look = capture?.describe();
-        Ok(Box::new(match member.live() {
-            Some(rank) if wanted.second_look => rank.sample_until_idle(look, wanted)?,
-            _ => look,
-        }))
-    });
-    looks.collect()
+    let here = |member: &&Member| matches!(member.place, Place::Local { .. } | Place::Core(_));
+    let threads = match members.iter().filter(here).count() {
+        few @ ..=RANKS_AT_ONCE => few,
+        many => parallel::cores().clamp(RANKS_AT_ONCE, many),
+    };
+    let numbered = members.iter().enumerate();
+    let captures = parallel::map(threads, numbered, |(index, member)| capture(index, member));
+    parallel::map(
+        threads,
+        members.iter().zip(captures),
+        |(member, capture)| {
+            let look = capture?.describe();
+            Ok(Box::new(match member.live() {
+                Some(rank) if wanted.second_look => rank.sample_until_idle(look, wanted)?,
+                _ => look,
+            }))
+        },
+    )
 }
 
 fn capture(member: &Member, wanted: Wanted) -> Attempt<Box<Capture>> {

@@ -1,11 +1,11 @@
 //! Sets of ranks, written as people write them: `0-3,7`.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::hash::Hash;
 use std::str::FromStr;
 
 use mpiscope_inspect::model::WorldRank;
+use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
 /// How many ranges [`RankSet::brief`] spells out.
@@ -124,7 +124,7 @@ pub(crate) fn alike_within<K: Hash + Eq>(
     most: usize,
     keyed: impl IntoIterator<Item = (WorldRank, K)>,
 ) -> Option<Vec<(RankSet, K)>> {
-    let mut groups: HashMap<K, (usize, Vec<WorldRank>)> = HashMap::new();
+    let mut groups: FxHashMap<K, (usize, Vec<WorldRank>)> = FxHashMap::default();
     for (rank, key) in keyed {
         let next = groups.len();
         groups.entry(key).or_insert((next, Vec::new())).1.push(rank);

@@ -88,6 +88,7 @@ fn in_a_directory_whose_name_has_a_newline() {
 fn in_a_later_unit_with_or_without_an_index_or_references_between_units() {
     for (flag, removed) in [
         ("-O1", ".none"),
+        ("-gdwarf64", ".none"),
         ("-flto", ".none"),
         ("-O1", ".debug_aranges"),
     ] {

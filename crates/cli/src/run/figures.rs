@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufReader, ErrorKind};
+use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 use mpiscope_inspect::model::{Observation, Rank, WorldRank};
@@ -176,15 +176,8 @@ fn with_absentees(job: Job, mut ranks: Vec<Rank>) -> Snapshot {
 
 /// Saves a profile under a name that no earlier job has taken.
 fn save_as_new(profile: &Snapshot, directory: &Path) -> Result<PathBuf> {
-    let mut path = directory.join("mpiscope-profile.gz");
-    for number in 2.. {
-        match File::create_new(&path) {
-            Ok(_) => break,
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-            Err(error) => return Err(format!("cannot write {}: {error}", path.display()).into()),
-        }
-        path = directory.join(format!("mpiscope-profile-{number}.gz"));
-    }
-    snapshot::save(profile, &path).inspect_err(|_| drop(std::fs::remove_file(&path)))?;
-    Ok(path)
+    snapshot::save_as_new(profile, |number| match number {
+        1 => directory.join("mpiscope-profile.gz"),
+        _ => directory.join(format!("mpiscope-profile-{number}.gz")),
+    })
 }

@@ -18,7 +18,6 @@ pub struct Lookout(Vec<String>);
 
 /// What it saw.
 pub struct Look {
-    pub file: Vec<u8>,
     pub snapshot: Snapshot,
     /// The time that it took from the job.
     pub cost: Duration,
@@ -54,7 +53,6 @@ impl Lookout {
         }
         Ok(Look {
             cost: work + 2 * Duration::from_micros(pause.unwrap_or(0)),
-            file: output.stdout,
             snapshot,
         })
     }

@@ -1,9 +1,10 @@
 //! Finds the debug information for an address without opening every unit of a large program.
 
 use std::cell::OnceCell;
+use std::ops::Range;
 use std::sync::Arc;
 
-use gimli::{DebugAranges, DebugInfo, DebugInfoOffset, NativeEndian};
+use gimli::{ArangeHeader, DebugAranges, DebugInfo, DebugInfoOffset, NativeEndian, Section};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::debug_file::{Dwarf, Slice};
@@ -13,46 +14,74 @@ pub type Context = addr2line::Context<Slice>;
 /// A binary's compilation units.
 pub struct Units {
     dwarf: Arc<Dwarf>,
-    /// The start and end of each piece of code in `.debug_aranges`, in order, with its unit.
-    spans: Vec<(u64, u64, DebugInfoOffset)>,
-    /// Whether every unit is listed there, and none overlaps another. Clang lists none.
-    is_indexed: bool,
+    /// What `.debug_aranges` says of each unit, unless it leaves some out. Clang lists none.
+    listings: Option<Vec<Listing>>,
     alone: FxHashMap<DebugInfoOffset, Option<Context>>,
     together: OnceCell<Option<Context>>,
 }
 
+/// An address and a length.
+type Piece = [[u8; 8]; 2];
+
+/// One unit's pieces of code. C++ has thousands to a unit, too many to sort for a few questions.
+struct Listing {
+    unit: DebugInfoOffset,
+    pieces: &'static [Piece],
+    /// From the start of the lowest to the end of the highest.
+    reach: Range<u64>,
+}
+
+impl Listing {
+    /// Takes the set as an array, which is ten times faster to search than gimli's entries.
+    fn of(set: &ArangeHeader<Slice>, section: &'static [u8]) -> Option<Self> {
+        let gimli::Encoding {
+            format,
+            address_size,
+            ..
+        } = set.encoding();
+        let (length_size, word) = (format.initial_length_size(), format.word_size());
+        let bytes = section
+            .get(set.offset().0..)
+            .filter(|_| address_size == 8)?;
+        let bytes = bytes.get(..usize::from(length_size) + set.length())?;
+        // The header is padded to the size of a piece.
+        let header = usize::from(length_size + word + 4).next_multiple_of(16);
+        let pieces = bytes.get(header..)?.as_chunks().0.as_chunks().0;
+        let widen = |all: Range<u64>, it: Range<u64>| all.start.min(it.start)..all.end.max(it.end);
+        Some(Self {
+            unit: set.debug_info_offset(),
+            pieces,
+            reach: kept(pieces).reduce(widen).unwrap_or_default(),
+        })
+    }
+
+    fn holds(&self, address: u64) -> bool {
+        self.reach.contains(&address) && kept(self.pieces).any(|code| code.contains(&address))
+    }
+}
+
+/// The linker keeps the first copy of an inline function, and moves the others to its address or
+/// to zero.
+fn kept(pieces: &[Piece]) -> impl Iterator<Item = Range<u64>> {
+    let pieces = pieces.iter().map(|piece| piece.map(u64::from_ne_bytes));
+    let code = pieces.map(|[start, length]| start..start.saturating_add(length));
+    code.filter(|code| code.start != 0 && !code.is_empty())
+}
+
 impl Units {
     pub fn new(dwarf: Arc<Dwarf>) -> Self {
-        let (mut spans, mut listed) = (Vec::new(), FxHashSet::default());
-        let mut seen = FxHashSet::default();
-        let mut sets = dwarf.debug_aranges.headers();
-        while let Ok(Some(set)) = sets.next() {
-            let (unit, mut entries) = (set.debug_info_offset(), set.entries());
-            let is_whole = loop {
-                match entries.next() {
-                    Ok(Some(entry)) => {
-                        // The linker keeps the first copy of an inline function, and moves the
-                        // others to its address or to zero.
-                        let gimli::Range { begin, end } = entry.range();
-                        if 0 < begin && begin < end && seen.insert((begin, end)) {
-                            spans.push((begin, end, unit));
-                        }
-                    }
-                    end => break end.is_ok(),
-                }
-            };
-            listed.extend(is_whole.then_some(unit));
-        }
-        spans.sort_unstable();
-        let mut headers = dwarf.units();
-        let is_indexed = std::iter::from_fn(|| headers.next().ok()?).all(|unit| {
+        let (mut sets, mut headers) = (dwarf.debug_aranges.headers(), dwarf.units());
+        let section = dwarf.debug_aranges.reader().slice();
+        let sets = std::iter::from_fn(|| sets.next().ok()?);
+        let listings = Vec::from_iter(sets.filter_map(|set| Listing::of(&set, section)));
+        let listed = FxHashSet::from_iter(listings.iter().map(|it| it.unit));
+        let is_whole = std::iter::from_fn(|| headers.next().ok()?).all(|unit| {
             unit.debug_info_offset()
                 .is_some_and(|at| listed.contains(&at))
         });
         Self {
-            is_indexed: is_indexed && spans.is_sorted_by(|a, b| a.1 <= b.0),
             dwarf,
-            spans,
+            listings: is_whole.then_some(listings),
             alone: FxHashMap::default(),
             together: OnceCell::new(),
         }
@@ -60,10 +89,9 @@ impl Units {
 
     /// What describes the code at `address`, if anything may.
     pub fn context(&mut self, address: u64) -> Option<&Context> {
-        if self.is_indexed {
-            let after = self.spans.partition_point(|&(start, ..)| start <= address);
-            let (_, end, unit) = self.spans[after.checked_sub(1)?];
-            let alone = (address < end).then(|| self.alone.entry(unit))?;
+        if let Some(listings) = &self.listings {
+            let unit = listings.iter().find(|it| it.holds(address))?.unit;
+            let alone = self.alone.entry(unit);
             if let Some(context) = alone.or_insert_with(|| open_alone(&self.dwarf, unit)) {
                 return Some(context);
             }
@@ -75,7 +103,6 @@ impl Units {
 
 /// One unit as if it were the only one, unless it refers to others, as after link-time optimisation.
 fn open_alone(dwarf: &Dwarf, offset: DebugInfoOffset) -> Option<Context> {
-    use gimli::Section;
     let header = dwarf.debug_info.header_from_offset(offset).ok()?;
     let abbreviations = dwarf.abbreviations(&header).ok()?;
     let mut entries = header.entries_raw(&abbreviations, None).ok()?;

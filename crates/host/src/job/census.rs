@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use mpiscope_inspect::claim::{Claim, Environment, hydra_id};
 use mpiscope_inspect::model::{Process, WorldRank};
 use nix::unistd::{SysconfVar, sysconf};
-use rayon::prelude::*;
 
 use super::{Job, Launcher, Member, Place, host_name};
 use crate::binary::{self, owner};
+use crate::parallel;
 use crate::proc::{MapsLine, Proc, Stat};
 
 /// For this long after a rank starts, its launcher may still be starting the others.
@@ -40,7 +40,8 @@ struct World {
 impl Census {
     pub fn take() -> Self {
         let taken = uptime().unwrap_or(0.0);
-        let entries = Proc::all().into_par_iter().filter_map(|process| {
+        let all = Proc::all();
+        let entries = parallel::map(parallel::for_processes(all.len()), all, |process| {
             let stat = process.stat().filter(|stat| !stat.has_exited())?;
             let environment = process.environment().unwrap_or_default();
             // A launcher starts our own remote collectors, but they are no job.
@@ -49,7 +50,7 @@ impl Census {
             Some((process, Entry { stat, claim }))
         });
         Self {
-            processes: entries.collect(),
+            processes: entries.into_iter().flatten().collect(),
             taken,
         }
     }
@@ -148,7 +149,8 @@ impl Census {
         let highest = *world.claimants.last_key_value()?.0;
         let size = claim.size.unwrap_or(0).max(highest + 1);
         let missing = self.place_of_missing(world, claim);
-        let members = (0..size).into_par_iter().map(|rank| {
+        let threads = parallel::for_processes(world.claimants.len());
+        let members = parallel::map(threads, 0..size, |rank| {
             let claimants = world.claimants.get(&rank);
             match claimants.and_then(|claimants| self.choose(claimants)) {
                 Some(process) => self.member(rank, process),
@@ -164,7 +166,7 @@ impl Census {
             launcher: world.daemon.map(|daemon| self.named(self.launcher(daemon))),
             daemon: world.daemon.map(|daemon| self.named(daemon)),
             exited_here: self.exited_here(world, claim),
-            members: members.collect(),
+            members,
         };
         if let Some(launcher) = &job.launcher
             && job.members.len() > world.claimants.len()
@@ -255,12 +257,13 @@ impl Census {
 
     /// A job of one rank for each `wanted` process that uses MPI and did not inherit it.
     fn singletons(&self, wanted: impl Fn(Proc) -> bool + Sync) -> Vec<Job> {
-        let entries = self.processes.par_iter();
-        entries
-            .filter(|&(&process, entry)| entry.claim.is_none() && wanted(process))
-            .filter(|&(&process, entry)| uses_mpi(process) && !uses_mpi(entry.stat.parent))
-            .map(|(&process, _)| self.singleton(process))
-            .collect()
+        let threads = parallel::for_processes(self.processes.len());
+        let jobs = parallel::map(threads, &self.processes, |(&process, entry)| {
+            let is_free = entry.claim.is_none() && wanted(process);
+            (is_free && uses_mpi(process) && !uses_mpi(entry.stat.parent))
+                .then(|| self.singleton(process))
+        });
+        jobs.into_iter().flatten().collect()
     }
 
     fn singleton(&self, process: Proc) -> Job {

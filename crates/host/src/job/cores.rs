@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 
 use mpiscope_inspect::claim::{Claim, Environment};
 use mpiscope_inspect::model::{Process, WorldRank};
-use rayon::prelude::*;
 
 use super::{Job, Member, Place};
-use crate::{Core, CoreProblem, Error};
+use crate::{Core, CoreProblem, Error, parallel};
 
 /// A core, and what its environment says.
 struct Dump {
@@ -22,11 +21,8 @@ impl Job {
     /// The job that left these core files. Its programs and libraries are sought under `sysroot`.
     pub fn of_cores(paths: &[PathBuf], sysroot: Option<&Path>) -> Result<Self, Error> {
         let blame = |path: &Path, problem| Error::Core(path.to_owned(), problem);
-        let dumps = paths
-            .par_iter()
-            .map(|path| Dump::open(path, sysroot).map_err(|p| blame(path, p)));
-        // Collected in order first, so that the same file is blamed each time.
-        let dumps: Vec<_> = dumps.collect();
+        let open = |path: &PathBuf| Dump::open(path, sysroot).map_err(|it| blame(path, it));
+        let dumps = parallel::map(parallel::for_processes(paths.len()), paths, open);
         let dumps = dumps.into_iter().collect::<Result<Vec<_>, _>>()?;
         if !dumps.iter().flat_map(|dump| &dump.claim).all(Claim::fits) {
             return Err(Error::TooManyRanks);

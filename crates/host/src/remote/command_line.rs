@@ -81,6 +81,12 @@ impl CommandLine {
             .filter(|(name, _)| names.contains(&name.as_str()));
         named.map(|(_, values)| values.clone()).collect()
     }
+
+    /// What a word that is an option's value says, without any `--name=` before that.
+    pub fn bare(value: &str) -> &str {
+        let joined = value.split_once('=').filter(|_| value.starts_with('-'));
+        joined.map_or(value, |(_, value)| value)
+    }
 }
 
 /// The executable file that a word names, for a process with this `PATH` and directory.

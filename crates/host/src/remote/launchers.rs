@@ -165,10 +165,9 @@ pub(super) fn given_hosts(launcher: Proc) -> Option<Hosts> {
     );
     let is_program = |word: &_| find_program(word, search_path.as_ref(), &directory).is_some();
     let line = CommandLine::parse(&words, 0, is_program);
-    // What follows an equals sign is the value of `--name=value`.
     let values = |names: &[&str]| {
         let indices = line.values(names).into_iter().flatten();
-        Vec::from_iter(indices.filter_map(|index| words[index].rsplit('=').next()))
+        Vec::from_iter(indices.map(|index| CommandLine::bare(&words[index])))
     };
     let mut names = values(&HOST_LISTS);
     names.retain(|name| name.parse::<u32>().is_err());

@@ -104,6 +104,14 @@ impl Queue {
             Self::Unknown => None,
         }
     }
+
+    /// The same, to be changed.
+    pub fn operations_mut(&mut self) -> Option<&mut Vec<Operation>> {
+        match self {
+            Self::Exact(listed) | Self::Partial(listed) | Self::Inferred(listed) => Some(listed),
+            Self::Unknown => None,
+        }
+    }
 }
 
 /// How many messages have passed between this rank and one peer on one communicator.

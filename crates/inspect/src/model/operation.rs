@@ -1,9 +1,10 @@
 //! Sends, receives and messages.
 
+use std::fmt;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{LocalRank, is_default};
 use crate::Address;
@@ -156,7 +157,7 @@ pub enum Status {
 }
 
 /// The other end of an operation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Peer {
     /// `MPI_ANY_SOURCE`.
@@ -166,6 +167,35 @@ pub enum Peer {
     /// A rank in the communicator, or in the remote group of an intercommunicator.
     #[serde(untagged)]
     Rank(LocalRank),
+}
+
+// The derived form would word an error for each rank before it tried that as a number.
+impl<'de> Deserialize<'de> for Peer {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(PeerVisitor)
+    }
+}
+
+struct PeerVisitor;
+
+impl de::Visitor<'_> for PeerVisitor {
+    type Value = Peer;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a rank, `any` or `unknown`")
+    }
+
+    fn visit_u64<E: de::Error>(self, rank: u64) -> Result<Peer, E> {
+        Ok(Peer::Rank(LocalRank(rank.try_into().map_err(E::custom)?)))
+    }
+
+    fn visit_str<E: de::Error>(self, word: &str) -> Result<Peer, E> {
+        match word {
+            "any" => Ok(Peer::Any),
+            "unknown" => Ok(Peer::Unknown),
+            _ => Err(E::invalid_value(de::Unexpected::Str(word), &self)),
+        }
+    }
 }
 
 /// A count of one datatype.

@@ -1,12 +1,14 @@
 //! One object in a person's words. gdb, the plugin's text and the command all show these.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher};
 
 use mpiscope_inspect::Address;
 use mpiscope_inspect::model::{
     Attribute, AttributeValue, Dependents, Detail, Group, HandleKind, InfoEntry, Object, Topology,
     WorldRank,
 };
+
+use rustc_hash::FxBuildHasher;
 
 use super::phrases::{function, numbers, shortened};
 use super::{datatype, summary};
@@ -29,17 +31,24 @@ pub enum Viewpoint {
 }
 
 /// What a person is told of an object. Ranks agree on it if these are equal.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Description {
+    /// Of the summary, the name, the details, and the lists that the words shorten, so that a
+    /// difference far down one still counts.
+    digest: u64,
     kind: HandleKind,
     /// What it is, such as `communicator` or `persistent receive`.
     noun: String,
     name: String,
     pub(super) summary: String,
-    /// Of the lists that the words shorten, so that a difference far down one still counts.
-    digest: u64,
     /// Further lines, each with a label, or with none if it continues the one before.
     pub(super) details: Vec<(&'static str, String)>,
+}
+
+impl Hash for Description {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.digest);
+    }
 }
 
 impl Description {
@@ -59,6 +68,12 @@ impl Description {
             description.add_particulars(&object.detail, own);
             description.add_settings(object, own);
         }
+        let words = (
+            &description.summary,
+            &description.name,
+            &description.details,
+        );
+        description.digest ^= FxBuildHasher.hash_one(words);
         description
     }
 

@@ -1,6 +1,9 @@
 //! Everything that was observed of a job, and the file that keeps it.
 
+mod bulk;
+mod error;
 mod format;
+mod lines;
 mod read;
 mod write;
 
@@ -8,8 +11,10 @@ use mpiscope_inspect::model::{Group, Look, MpiState, Observation, Process, Rank,
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use bulk::Needs;
+pub use error::ReadError;
 pub use format::{VERSION, schema};
-pub use read::{ReadError, check_size};
+pub use lines::check_size;
 
 use crate::diagnosis::recorded;
 use crate::missing::Missing;

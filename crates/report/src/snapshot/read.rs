@@ -1,26 +1,14 @@
-//! Reading a snapshot, which may be damaged or not a snapshot at all.
+//! Putting a snapshot together from its records, which may be damaged.
 
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::BufRead;
 use std::sync::Arc;
 
-use flate2::bufread::{GzDecoder, MultiGzDecoder};
 use mpiscope_inspect::model::{Frame, Group, Queue, Rank};
 
-use super::format::{Record, VERSION, groups, looks, threads};
-use super::{Job, Snapshot};
-use crate::text::bytes;
-
-/// Room for the first line, which holds only the version.
-const LONGEST_FIRST_LINE: u64 = 64;
-
-/// Room for a rank with a million requests, in both looks and among its handles.
-const LONGEST_LINE: u64 = 1 << 30;
-
-/// Room for several million ranks.
-const LARGEST_CONTENT: u64 = 16 << 30;
-
-/// No deflated stream unpacks to more than this many times its size.
-const BEST_COMPRESSION: u64 = 1032;
+use super::bulk::{Bulk, Needs};
+use super::format::{RankLine, Record, groups, looks, queues, threads};
+use super::lines::{LARGEST_CONTENT, Lines};
+use super::{Job, ReadError, Snapshot};
 
 /// Threads share their frames in the file, but each takes memory for them. This allows a million
 /// ranks with 250 frames in each look.
@@ -29,203 +17,105 @@ const MOST_FRAMES: usize = 1 << 29;
 /// Of one rank, over both looks.
 const MOST_THREADS: usize = 1 << 14;
 
-/// Why a snapshot could not be read.
-#[derive(Debug, thiserror::Error)]
-pub enum ReadError {
-    /// The system refused.
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    /// It is some other kind of file.
-    #[error(
-        "this is neither a snapshot nor a core file\nhelp: `mpiscope snapshot -o FILE` makes one; leave it gzipped"
-    )]
-    Foreign,
-    /// It has this other version of the format.
-    #[error(
-        "it is in version {0} of the snapshot format, and this mpiscope reads 1 to {VERSION}\n\
-         help: read it with the mpiscope that wrote it, or a newer one"
-    )]
-    Version(u32),
-    /// Its end is missing.
-    #[error("the snapshot is cut short\nhelp: copy it again, or take another")]
-    Truncated,
-    /// Its content makes no sense.
-    #[error(
-        "the snapshot is damaged at line {line}: {cause}\nhelp: copy it again, or take another"
-    )]
-    Damaged {
-        /// The line, counting from 1.
-        line: u64,
-        /// What is wrong there.
-        cause: String,
-    },
-    /// It passes this limit.
-    #[error("the snapshot is too large: the limit is {0}")]
-    TooLarge(String),
-}
-
-impl ReadError {
-    fn unpacks_to_more_than(limit: u64) -> Self {
-        Self::TooLarge(bytes(limit) + " unpacked")
-    }
-}
-
-/// Refuses a file that unpacks to more than the limit, and rewinds any other.
-///
-/// Parsing would notice too, but only after minutes, and with twice the limit in memory.
-pub fn check_size(file: impl BufRead + Seek) -> Result<(), ReadError> {
-    check_size_against(LARGEST_CONTENT, file)
-}
-
-fn check_size_against(limit: u64, mut file: impl BufRead + Seek) -> Result<(), ReadError> {
-    let may_be_over = file.seek(SeekFrom::End(0))? > limit / BEST_COMPRESSION;
-    file.rewind()?;
-    if may_be_over {
-        let content = MultiGzDecoder::new(&mut file).take(limit + 1);
-        let mut content = BufReader::with_capacity(1 << 18, content);
-        // Parsing gives a better account of any damage.
-        if io::copy(&mut content, &mut io::sink()).is_ok_and(|size| size > limit) {
-            return Err(ReadError::unpacks_to_more_than(limit));
-        }
-        file.rewind()?;
-    }
-    Ok(())
-}
-
 impl Snapshot {
     /// Reads one snapshot, and nothing beyond its end.
     pub fn read(input: impl BufRead) -> Result<Self, ReadError> {
-        Self::read_at_most(LARGEST_CONTENT, input)
+        Self::read_only(input, Needs::ALL)
     }
 
-    fn read_at_most(limit: u64, mut input: impl BufRead) -> Result<Self, ReadError> {
-        const GZIP_FIRST_BYTE: u8 = 0x1f;
-        match input.fill_buf()?.first() {
-            None => return Err(ReadError::Truncated),
-            Some(&GZIP_FIRST_BYTE) => {}
-            Some(_) => return Err(ReadError::Foreign),
-        }
-        let mut lines = Lines {
-            input: BufReader::with_capacity(1 << 16, GzDecoder::new(input)),
-            line: Vec::new(),
-            number: 0,
-            content: 0,
-            limit,
+    /// The same, but long lists that are not needed are passed over, and show as unknown.
+    pub fn read_only(input: impl BufRead, needs: Needs) -> Result<Self, ReadError> {
+        Self::read_at_most(LARGEST_CONTENT, input, needs)
+    }
+
+    fn read_at_most(limit: u64, input: impl BufRead, needs: Needs) -> Result<Self, ReadError> {
+        let mut assembly = Assembly {
+            bulk: Bulk::for_reading(needs),
+            ..Assembly::default()
         };
-        let job = lines.header()?;
-        let ranks = lines.ranks(job.size)?;
-        // Reading on to the end makes the decoder compare its checksum.
-        match lines.fill(1)? {
-            0 => Ok(Self::new(job, ranks)),
-            _ => Err(lines.damaged("there is more after the end")),
-        }
+        Lines::open(input, limit)?.for_each(
+            |line| needs.include(line),
+            |number, record| assembly.add(number, record),
+        )?;
+        let job = assembly.job.filter(|_| assembly.has_ended);
+        Ok(Self::new(job.ok_or(ReadError::Truncated)?, assembly.ranks))
     }
 }
 
-struct Lines<R> {
-    input: R,
-    line: Vec<u8>,
-    number: u64,
-    content: u64,
-    limit: u64,
+/// What the records so far have said.
+#[derive(Default)]
+struct Assembly {
+    job: Option<Job>,
+    ranks: Vec<Rank>,
+    has_ended: bool,
+    stacks: Vec<Vec<Arc<Frame>>>,
+    /// How many stacks came before the latest rank.
+    stacks_in_use: usize,
+    frames_in_use: usize,
+    groups: Vec<Group>,
+    /// The long lists of the next rank.
+    bulk: Bulk,
 }
 
-impl<R: BufRead> Lines<R> {
-    fn header(&mut self) -> Result<Job, ReadError> {
-        self.fill(LONGEST_FIRST_LINE)?;
-        match serde_json::from_slice(&self.line) {
-            Ok(Record::MpiscopeSnapshot(1..=VERSION)) => {}
-            Ok(Record::MpiscopeSnapshot(other)) => return Err(ReadError::Version(other)),
-            _ => return Err(ReadError::Foreign),
-        }
-        match self.record()? {
-            Record::Job(job) if job.size <= Group::MAX_SIZE => Ok(job),
-            Record::Job(_) => Err(ReadError::TooLarge(format!("{} ranks", Group::MAX_SIZE))),
-            _ => Err(self.damaged("the job is not described")),
-        }
-    }
-
-    fn ranks(&mut self, size: u32) -> Result<Vec<Rank>, ReadError> {
-        let mut stacks: Vec<Vec<Arc<Frame>>> = Vec::new();
-        let mut ranks: Vec<Rank> = Vec::new();
-        let mut shared_groups = Vec::new();
-        let (mut frames_in_use, mut stacks_in_use) = (0, 0);
-        let too_many_threads =
-            || ReadError::TooLarge(format!("{MOST_THREADS} stacks for one rank"));
-        loop {
-            let (numbers, left_out, mut rank) = match self.record()? {
-                Record::Rank { frames, .. } if frames.len() > MOST_THREADS => {
-                    return Err(too_many_threads());
+impl Assembly {
+    fn add(&mut self, number: u64, record: Record) -> Result<(), ReadError> {
+        let damaged = |cause| ReadError::damaged(number, cause);
+        let too_large = |limit: usize, of| Err(ReadError::TooLarge(format!("{limit} {of}")));
+        let Some(job) = &self.job else {
+            return match record {
+                Record::Job(job) if job.size <= Group::MAX_SIZE => {
+                    self.job = Some(job);
+                    Ok(())
                 }
-                Record::Frames(_) if stacks.len() - stacks_in_use >= MOST_THREADS => {
-                    return Err(too_many_threads());
-                }
-                Record::Rank {
-                    frames,
-                    groups,
-                    observed,
-                } => (frames, groups, observed),
-                Record::Group(group) => {
-                    shared_groups.push(group);
-                    continue;
-                }
-                Record::Frames(frames) => {
-                    stacks.push(frames);
-                    continue;
-                }
-                Record::End(count) if count as usize == ranks.len() => return Ok(ranks),
-                _ => return Err(self.damaged("lines are missing or out of order")),
+                Record::Job(_) => too_large(Group::MAX_SIZE as usize, "ranks"),
+                _ => Err(damaged("the job is not described")),
             };
-            if rank.rank.0 >= size || ranks.last().is_some_and(|last| last.rank >= rank.rank) {
-                return Err(self.damaged("the rank is out of range or out of order"));
-            }
-            let shared = numbers.iter().map(|&number| stacks.get(number as usize));
-            frames_in_use += shared.clone().flatten().map(Vec::len).sum::<usize>();
-            if frames_in_use > MOST_FRAMES {
-                return Err(ReadError::TooLarge(format!("{MOST_FRAMES} stack frames")));
-            }
-            for (thread, frames) in threads(&mut rank).zip(shared.chain([None])) {
-                let frames = frames.ok_or_else(|| self.damaged("a thread's frames are missing"))?;
-                thread.stack.frames.clone_from(frames);
-            }
-            restore_groups(&mut rank, &left_out, &shared_groups)
-                .ok_or_else(|| self.damaged("a group is missing"))?;
-            stacks_in_use = stacks.len();
-            trim(&mut rank);
-            ranks.push(rank);
+        };
+        let stacks_of_a_rank = match &record {
+            Record::Rank(line) => line.frames.len(),
+            Record::Frames(_) => self.stacks.len() - self.stacks_in_use + 1,
+            _ => 0,
+        };
+        if stacks_of_a_rank > MOST_THREADS {
+            return too_large(MOST_THREADS, "stacks for one rank");
         }
+        match record {
+            _ if self.has_ended => return Err(damaged("there is more after the end")),
+            Record::Frames(frames) => self.stacks.push(frames),
+            Record::Group(group) => self.groups.push(group),
+            Record::Operations(operations) => self.bulk.add_operations(operations),
+            Record::Requests(requests) => self.bulk.add_requests(requests),
+            Record::Rank(line) => {
+                let stacks = (line.frames.iter()).flat_map(|&it| self.stacks.get(it as usize));
+                self.frames_in_use += stacks.map(Vec::len).sum::<usize>();
+                if self.frames_in_use > MOST_FRAMES {
+                    return too_large(MOST_FRAMES, "stack frames");
+                }
+                self.add_rank(line, job.size).map_err(damaged)?;
+            }
+            Record::End(count) if count as usize == self.ranks.len() => self.has_ended = true,
+            _ => return Err(damaged("lines are missing or out of order")),
+        }
+        Ok(())
     }
 
-    fn record(&mut self) -> Result<Record, ReadError> {
-        match self.fill(LONGEST_LINE)? {
-            0 => Err(ReadError::Truncated),
-            LONGEST_LINE => Err(ReadError::TooLarge(bytes(LONGEST_LINE) + " for one rank")),
-            _ if self.content > self.limit => Err(ReadError::unpacks_to_more_than(self.limit)),
-            _ => serde_json::from_slice(&self.line).map_err(|error| self.damaged(error)),
+    fn add_rank(&mut self, line: RankLine, job_size: u32) -> Result<(), &'static str> {
+        let mut rank = line.observed;
+        if rank.rank.0 >= job_size || self.ranks.last().is_some_and(|last| last.rank >= rank.rank) {
+            return Err("the rank is out of range or out of order");
         }
-    }
-
-    /// Reads the next line, or `limit` bytes of it, and returns its length.
-    fn fill(&mut self, limit: u64) -> Result<u64, ReadError> {
-        self.line.clear();
-        self.number += 1;
-        let read = (&mut self.input)
-            .take(limit)
-            .read_until(b'\n', &mut self.line);
-        let length = read.map_err(|error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => ReadError::Truncated,
-            io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData => self.damaged(error),
-            _ => ReadError::Io(error),
-        })? as u64;
-        self.content += length;
-        Ok(length)
-    }
-
-    fn damaged(&self, cause: impl ToString) -> ReadError {
-        ReadError::Damaged {
-            line: self.number,
-            cause: cause.to_string(),
+        let shared = line.frames.iter().map(|&it| self.stacks.get(it as usize));
+        for (thread, frames) in threads(&mut rank).zip(shared.chain([None])) {
+            let frames = frames.ok_or("a thread's frames are missing")?;
+            thread.stack.frames.clone_from(frames);
         }
+        restore_groups(&mut rank, &line.groups, &self.groups).ok_or("a group is missing")?;
+        let restored = self.bulk.put_back(&mut rank, &line.bulk);
+        restored.ok_or("the rank's operations or requests are missing")?;
+        self.stacks_in_use = self.stacks.len();
+        trim(&mut rank);
+        self.ranks.push(rank);
+        Ok(())
     }
 }
 
@@ -245,24 +135,22 @@ fn restore_groups(rank: &mut Rank, left_out: &[(u32, u32)], shared: &[Group]) ->
 fn trim(rank: &mut Rank) {
     for look in looks(rank) {
         look.threads.shrink_to_fit();
-        let Ok(state) = &mut look.mpi else { continue };
-        state.communicators.shrink_to_fit();
-        for it in &mut state.communicators {
-            for queue in [&mut it.sends, &mut it.receives, &mut it.unexpected] {
-                if let Queue::Exact(list) | Queue::Partial(list) | Queue::Inferred(list) = queue {
-                    list.shrink_to_fit();
-                }
-            }
+        if let Ok(state) = &mut look.mpi {
+            state.communicators.shrink_to_fit();
         }
+        let lists = queues(look).filter_map(Queue::operations_mut);
+        lists.for_each(Vec::shrink_to_fit);
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::io::Cursor;
+    use std::io::{self, Cursor};
 
+    use flate2::bufread::GzDecoder;
     use mpiscope_inspect::model::{Observation, WorldRank};
 
+    use super::super::lines::check_size_against;
     use super::*;
 
     #[test]
@@ -279,11 +167,14 @@ mod tests {
 
         let mut input = Cursor::new(&file);
         check_size_against(size, &mut input).unwrap();
-        assert_eq!(Snapshot::read_at_most(size, input).unwrap(), snapshot);
+        assert_eq!(
+            Snapshot::read_at_most(size, input, Needs::ALL).unwrap(),
+            snapshot
+        );
         for outcome in [
             check_size_against(size - 1, Cursor::new(&file)),
             check_size_against(size, Cursor::new(file.repeat(2))),
-            Snapshot::read_at_most(size - 1, &file[..]).map(drop),
+            Snapshot::read_at_most(size - 1, &file[..], Needs::ALL).map(drop),
         ] {
             std::assert_matches!(outcome, Err(ReadError::TooLarge(_)));
         }

@@ -6,14 +6,15 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use rustc_hash::FxHashMap;
 
-use super::Snapshot;
-use super::format::{Record, VERSION, groups, threads};
+use super::format::{RankLine, Record, VERSION, groups, threads};
+use super::{Snapshot, bulk};
 use crate::group_numbers::{GroupNumbers, is_irregular};
 
 impl Snapshot {
     /// Writes it in the form that [`Snapshot::read`] reads.
     pub fn write(&self, output: impl Write) -> io::Result<()> {
-        let mut output = BufWriter::new(GzEncoder::new(output, Compression::new(4)));
+        let mut output =
+            BufWriter::with_capacity(1 << 16, GzEncoder::new(output, Compression::new(4)));
         let mut put = |record: Record| {
             serde_json::to_writer(&mut output, &record)?;
             output.write_all(b"\n")
@@ -45,11 +46,13 @@ impl Snapshot {
                 }
                 left_out.push((place, number));
             }
-            put(Record::Rank {
+            let bulk = bulk::take_out(&mut observed, &mut put)?;
+            put(Record::Rank(RankLine {
                 frames,
                 groups: left_out,
+                bulk,
                 observed,
-            })?;
+            }))?;
         }
         put(Record::End(self.ranks.len() as u32))?;
         output.into_inner()?.finish()?.flush()

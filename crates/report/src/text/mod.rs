@@ -93,7 +93,7 @@ impl Line {
     }
 
     fn push(&mut self, style: Style, piece: &str) {
-        if !self.content.is_empty() {
+        if !self.content.is_empty() && style != self.last_style {
             (self.earlier_pieces).push((self.last_style, self.content.len()));
         }
         self.content.push_str(piece);
@@ -102,7 +102,7 @@ impl Line {
 
     /// Adds spaces.
     fn pad(&mut self, count: usize) {
-        if count > 0 && self.last_style != Style::Plain {
+        if count > 0 {
             self.push(Style::Plain, "");
         }
         self.content.extend(std::iter::repeat_n(' ', count));
@@ -182,10 +182,7 @@ impl Text {
                 line.content.pop();
                 self.line(std::mem::replace(&mut line, " ".repeat(indent).into()));
             }
-            match line.last_style == style {
-                true => line.content.push_str(word),
-                false => line.push(style, word),
-            }
+            line.push(style, word);
         }
         self.line(line);
     }

@@ -1,6 +1,9 @@
 //! Columns that line up.
 
+use std::ops::Range;
+
 use super::{Line, Style, Text};
+use crate::RankSet;
 
 const GUTTER: usize = 2;
 
@@ -12,8 +15,25 @@ const WIDEST_COLUMN: usize = 64;
 /// A row's last cell may run on past its column. A column that is empty throughout takes no room.
 #[derive(Clone, Debug, Default)]
 pub struct Table {
-    rows: Vec<Vec<Line>>,
+    /// Every cell's content, end to end. A report may have millions of rows.
+    content: String,
+    /// The style and length of each piece of that.
+    pieces: Vec<(Style, u32)>,
+    cells: Vec<Cell>,
+    rows: Vec<Row>,
     right_aligned: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Cell {
+    pieces: u32,
+    width: u32,
+}
+
+#[derive(Clone, Debug)]
+struct Row {
+    cells: Range<usize>,
+    subject: Option<Box<RankSet>>,
 }
 
 impl Table {
@@ -32,17 +52,33 @@ impl Table {
 
     /// Adds a row.
     pub fn row<L: Into<Line>>(&mut self, cells: impl IntoIterator<Item = L>) {
-        let mut cells: Vec<Line> = cells.into_iter().map(Into::into).collect();
-        while cells.pop_if(|cell| cell.content.is_empty()).is_some() {}
-        self.rows.push(cells);
+        let (first, mut subject) = (self.cells.len(), None);
+        for cell in cells {
+            let (cell, earlier): (Line, _) = (cell.into(), self.pieces.len());
+            self.content.push_str(&cell.content);
+            let pieces = cell.pieces();
+            (self.pieces).extend(pieces.map(|(style, piece)| (style, piece.len() as u32)));
+            self.cells.push(Cell {
+                pieces: (self.pieces.len() - earlier) as u32,
+                width: cell.width() as u32,
+            });
+            subject = subject.or(cell.subject);
+        }
+        let filled = self.cells[first..].iter().rposition(|cell| cell.pieces > 0);
+        self.cells
+            .truncate(first + filled.map_or(0, |last| last + 1));
+        let cells = first..self.cells.len();
+        self.rows.push(Row { cells, subject });
     }
 
     fn widths(&self) -> Vec<usize> {
-        let mut widths = vec![0; self.rows.iter().map(Vec::len).max().unwrap_or(0)];
+        let columns = self.rows.iter().map(|row| row.cells.len()).max();
+        let mut widths = vec![0; columns.unwrap_or(0)];
         for row in &self.rows {
+            let row = &self.cells[row.cells.clone()];
             for (column, cell) in row.iter().enumerate() {
                 let runs_on = column + 1 == row.len() && !self.right_aligned.contains(&column);
-                let width = if runs_on { 0 } else { cell.width() };
+                let width = if runs_on { 0 } else { cell.width as usize };
                 widths[column] = widths[column].max(width.min(WIDEST_COLUMN));
             }
         }
@@ -53,22 +89,32 @@ impl Table {
 impl From<Table> for Text {
     fn from(table: Table) -> Self {
         let widths = table.widths();
-        let mut text = Self::default();
-        for row in table.rows {
-            let (mut line, mut owed) = (Line::default(), 0);
-            line.content
-                .reserve(widths.iter().sum::<usize>() + WIDEST_COLUMN);
-            for (column, cell) in row.into_iter().enumerate() {
-                let slack = widths[column].saturating_sub(cell.width());
+        let room = widths.iter().sum::<usize>() + WIDEST_COLUMN;
+        let mut pieces = (table.pieces.iter()).scan(&*table.content, |rest, &(style, length)| {
+            let piece;
+            (piece, *rest) = rest.split_at(length as usize);
+            Some((style, piece))
+        });
+        let lay_out = |Row { cells, subject }| {
+            let (content, mut owed) = (String::with_capacity(room), 0);
+            let mut line = Line {
+                content,
+                subject,
+                ..Line::default()
+            };
+            for (column, cell) in table.cells[cells].iter().enumerate() {
+                let slack = widths[column].saturating_sub(cell.width as usize);
                 let to_right = table.right_aligned.contains(&column);
                 let before = if to_right { slack } else { 0 };
                 line.pad(owed + before);
-                line = line + cell;
+                let own = pieces.by_ref().take(cell.pieces as usize);
+                own.for_each(|(style, piece)| line.push(style, piece));
                 owed = slack - before + if widths[column] == 0 { 0 } else { GUTTER };
             }
-            text.line(line);
-        }
-        text
+            line
+        };
+        let lines = table.rows.into_iter().map(lay_out).collect();
+        Self { lines }
     }
 }
 

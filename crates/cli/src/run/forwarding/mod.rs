@@ -129,10 +129,7 @@ impl Launch {
         .or(self.value(&["launcher-exec", "bootstrap-exec"]));
         let given = index.map(|index| &*self.words[index]);
         let agents = given.or_else(|| variables.into_iter().find_map(|name| self.get(name)))?;
-        let mut agents = agents.to_str()?;
-        if agents.starts_with('-') {
-            agents = agents.split_once('=')?.1;
-        }
+        let agents = CommandLine::bare(agents.to_str()?);
         // Open MPI takes alternatives. Our own options for plain ssh keep it from asking questions.
         let agent = agents.split(':').next()?.trim();
         (agent != "ssh").then(|| agent.parse().ok())?
@@ -259,14 +256,31 @@ mod tests {
 
     use super::*;
 
-    #[test]
-    fn only_the_launchers_own_options_change() {
+    fn launch(typed: &str) -> Launch {
         let programs = tempfile::tempdir().unwrap();
-        for name in ["srun", "orterun", "env", "app", "script"] {
+        for name in ["srun", "orterun", "mpiexec.hydra", "env", "app", "script"] {
             let file = std::fs::File::create(programs.path().join(name)).unwrap();
             file.set_permissions(PermissionsExt::from_mode(0o755))
                 .unwrap();
         }
+        let environment = [("PATH".into(), programs.path().into())].into();
+        Launch::with_environment(typed.split(' ').map(Into::into).collect(), environment)
+    }
+
+    #[test]
+    fn the_remote_shell_is_the_launchers_however_it_is_given() {
+        for typed in [
+            "mpiexec.hydra -launcher-exec /a=b/rsh app",
+            "mpiexec.hydra -launcher-exec=/a=b/rsh app",
+            "orterun --mca plm_rsh_agent /a=b/rsh:ssh app",
+        ] {
+            let shell = launch(typed).remote_shell();
+            assert_eq!(shell.unwrap().to_string(), "'/a=b/rsh'", "{typed}");
+        }
+    }
+
+    #[test]
+    fn only_the_launchers_own_options_change() {
         let ours = "-x ASAN_OPTIONS -x LD_PRELOAD";
         for (typed, expected) in [
             (
@@ -298,10 +312,7 @@ mod tests {
                 "orterun app",
             ),
         ] {
-            let environment = [("PATH".into(), programs.path().into())].into();
-            let launch =
-                Launch::with_environment(typed.split(' ').map(Into::into).collect(), environment);
-            let command = launch.into_command(Path::new("/us"));
+            let command = launch(typed).into_command(Path::new("/us"));
             assert_eq!(join(command.get_args(), " "), expected);
         }
     }

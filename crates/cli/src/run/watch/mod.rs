@@ -3,9 +3,6 @@
 mod subject;
 mod vigil;
 
-use std::fs::File;
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
@@ -23,6 +20,7 @@ use mpiscope_report::why::Why;
 use super::lookout::{Look, Lookout};
 use super::notice;
 use crate::output;
+use crate::snapshot::save_as_new;
 use crate::why::source_line;
 use subject::Subject;
 use vigil::Action;
@@ -172,8 +170,11 @@ impl Watch {
         notice(news);
         let diagnosis = Diagnosis::of(&look.snapshot);
         output::tell(&Why::of(&diagnosis, &RankSet::all()).text(&source_line));
-        let saved =
-            save(&look.file, Path::new("")).or_else(|_| save(&look.file, &self.spare_directory));
+        let save_in = |directory: &Path| {
+            let path = |number| directory.join(format!("mpiscope-{number}.snapshot"));
+            save_as_new(&look.snapshot, path)
+        };
+        let saved = save_in(Path::new("")).or_else(|_| save_in(&self.spare_directory));
         notice(&match saved {
             Ok(path) => format!(
                 "saved a snapshot; read it with `mpiscope why {}`",
@@ -190,28 +191,5 @@ fn introduce(ranks: &[Process], subjects: &mut [Subject]) {
     for subject in subjects {
         let own = pulse.take_if(|pulse| is_alone || pulse.is_under(subject.pid));
         subject.hear_of_world(own);
-    }
-}
-
-/// Writes a new file, under the first name that no other has.
-fn save(content: &[u8], directory: &Path) -> io::Result<PathBuf> {
-    let mut number = 0;
-    loop {
-        number += 1;
-        let path = directory.join(format!("mpiscope-{number}.snapshot"));
-        let mut file = match File::options()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(&path)
-        {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
-            opened => opened?,
-        };
-        let written = file.write_all(content).and_then(|()| file.sync_all());
-        return match written {
-            Ok(()) => Ok(path),
-            Err(error) => std::fs::remove_file(path).and(Err(error)),
-        };
     }
 }

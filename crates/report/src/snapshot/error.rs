@@ -1,0 +1,47 @@
+//! What can be wrong with a snapshot file.
+
+use std::io;
+
+use super::VERSION;
+
+/// Why a snapshot could not be read.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    /// The system refused.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// It is some other kind of file.
+    #[error(
+        "this is neither a snapshot nor a core file\nhelp: `mpiscope snapshot -o FILE` makes one; leave it gzipped"
+    )]
+    Foreign,
+    /// It has this other version of the format.
+    #[error(
+        "it is in version {0} of the snapshot format, and this mpiscope reads 1 to {VERSION}\n\
+         help: read it with the mpiscope that wrote it, or a newer one"
+    )]
+    Version(u32),
+    /// Its end is missing.
+    #[error("the snapshot is cut short\nhelp: copy it again, or take another")]
+    Truncated,
+    /// Its content makes no sense.
+    #[error(
+        "the snapshot is damaged at line {line}: {cause}\nhelp: copy it again, or take another"
+    )]
+    Damaged {
+        /// The line, counting from 1.
+        line: u64,
+        /// What is wrong there.
+        cause: String,
+    },
+    /// It passes this limit.
+    #[error("the snapshot is too large: the limit is {0}")]
+    TooLarge(String),
+}
+
+impl ReadError {
+    pub(super) fn damaged(line: u64, cause: impl ToString) -> Self {
+        let cause = cause.to_string();
+        Self::Damaged { line, cause }
+    }
+}

@@ -1,0 +1,97 @@
+//! Snapshots whose ranks have long lists, or that are parsed in many batches.
+
+use mpiscope_report::snapshot::Needs;
+use mpiscope_report::{RankSet, Snapshot};
+use mpiscope_tests::simulated::{crowded, deadlock};
+use mpiscope_tests::{Background, Mpi, Sandbox, on_mpis, wait_for};
+
+use crate::snapshots::{gzipped, packed, unpacked};
+
+const RECEIVES: usize = 3000;
+
+#[test]
+fn long_lists_survive_on_short_lines_and_an_unchanged_queue_is_stored_once() {
+    let snapshot = crowded(RECEIVES);
+    let file = packed(&snapshot);
+    assert_eq!(Snapshot::read(&file[..]).unwrap(), snapshot);
+    let text = unpacked(&file);
+    let in_queues = |pattern: &str| {
+        let lines = text.lines().filter(|it| it.starts_with(r#"{"operations""#));
+        lines.map(|it| it.matches(pattern).count()).sum::<usize>()
+    };
+    // The first rank's queue stood still between the looks, and the second's lost a receive.
+    assert_eq!(in_queues(r#""tag":7,"#), 3);
+    let mut ranks = text.lines().filter(|line| line.starts_with(r#"{"rank""#));
+    assert!(ranks.all(|line| line.len() < 5000));
+}
+
+#[test]
+fn what_is_passed_over_is_unknown_and_not_empty() {
+    let file = packed(&crowded(RECEIVES));
+    for (operations, objects) in [(false, false), (false, true), (true, false)] {
+        let needs = Needs {
+            operations,
+            objects,
+        };
+        let snapshot = Snapshot::read_only(&file[..], needs).unwrap();
+        let (_, look) = snapshot.looks(&RankSet::all()).next().unwrap();
+        let receives = &look.mpi.as_ref().unwrap().communicators[0].receives;
+        let inventory = look.objects.as_ref().map(|it| it.as_ref().unwrap());
+        assert_eq!(
+            (
+                receives.operations().map(<[_]>::len),
+                inventory.map(|it| it.objects.len())
+            ),
+            (
+                operations.then_some(RECEIVES),
+                objects.then_some(RECEIVES + 2)
+            )
+        );
+    }
+}
+
+#[test]
+fn a_lost_or_repeated_line_is_noticed() {
+    let text = unpacked(&packed(&crowded(1100)));
+    let lines = Vec::from_iter(text.split_inclusive('\n'));
+    for kind in [r#"{"operations""#, r#"{"requests""#] {
+        let at = lines.iter().position(|it| it.starts_with(kind)).unwrap();
+        for (end, start) in [(at, at + 1), (at + 1, at)] {
+            let changed = [&lines[..end], &lines[start..]].concat().concat();
+            let error = Snapshot::read(&gzipped(&changed)[..]).unwrap_err();
+            assert!(error.to_string().contains("damaged"), "{error}");
+        }
+    }
+}
+
+#[test]
+fn batches_keep_their_order_and_the_first_damage_is_named() {
+    let snapshot = deadlock("ring", 2000);
+    let text = unpacked(&packed(&snapshot));
+    assert!(text.len() > 4 << 20);
+    assert_eq!(Snapshot::read(&gzipped(&text)[..]).unwrap(), snapshot);
+    let mut lines = Vec::from_iter(text.lines());
+    (lines[899], lines[1499]) = ("{", "{");
+    let error = Snapshot::read(&gzipped(&lines.join("\n"))[..]).unwrap_err();
+    assert!(error.to_string().contains("at line 900:"), "{error}");
+}
+
+fn every_report_of_a_crowded_job_is_the_same_from_its_snapshot(mpi: Mpi) {
+    let sandbox = Sandbox::new();
+    let mut launch = mpi.mpirun(&sandbox, 2);
+    let mut job = Background::start(launch.arg(mpi.compile("crowded.c")).args(["3", "3000"]));
+    job.lines("pid ", 2);
+    wait_for(|| match sandbox.mpiscope(&["why", "--exit-code"]) {
+        hung if hung.status.code() == Some(1) => Ok(()),
+        other => Err(other.stdout),
+    });
+    sandbox.mpiscope(&["snapshot", "-o", "saved"]).success();
+    for report in ["why", "queues", "handles", "stacks", "ps"] {
+        let saved = sandbox.mpiscope(&[report, "saved"]).success();
+        assert_eq!(saved, sandbox.mpiscope(&[report]).success(), "{report}");
+        if matches!(report, "queues" | "handles") {
+            assert_eq!(saved.matches("synchronous send").count(), 3000);
+        }
+    }
+}
+on_mpis!(every_report_of_a_crowded_job_is_the_same_from_its_snapshot: debian_openmpi);
