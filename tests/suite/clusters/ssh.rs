@@ -4,6 +4,7 @@ use mpiscope_tests::{Cluster, Finished, Mpi, Terminal, product, wait_for};
 use serde_json::json;
 
 use super::{assert_nothing_is_left, command, deadlock, places, start, through_ssh, why};
+use crate::manual::page::{DURATION, Page, without};
 
 fn a_launchers_pid_leads_to_a_ring_of_strangers(cluster: &Cluster, mpi: Mpi) {
     let job = through_ssh(cluster, mpi, "ring");
@@ -199,3 +200,18 @@ fn hydras_nodes_are_found_or_named(cluster: &Cluster, mpi: Mpi) {
     assert_eq!(places(cluster, &["--hosts", "n[1-2]"]), job.places);
 }
 on_cluster!(hydras_nodes_are_found_or_named: debian_mpich);
+
+fn the_manuals_example_of_a_node_that_is_down_is_real(cluster: &Cluster, mpi: Mpi) {
+    let job = through_ssh(cluster, mpi, "ring");
+    deadlock(cluster, &[&job.pid], "cycle", &[0, 1, 2, 3]);
+    Finished::run(cluster.nodes[1].command("pkill").args(["--oldest", "sshd"])).success();
+    let run = |command: &&str| {
+        let command = command.replace("2893", &job.pid);
+        let arguments = Vec::from_iter(command.split(' ').skip(1));
+        cluster.mpiscope(&arguments).success()
+    };
+    Page::read("docs/clusters.md").check(without(DURATION), |commands| {
+        commands.iter().map(run).collect()
+    });
+}
+on_cluster!(the_manuals_example_of_a_node_that_is_down_is_real: debian_openmpi);

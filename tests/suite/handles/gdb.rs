@@ -5,7 +5,7 @@ use std::path::Path;
 use mpiscope_tests::{Background, Finished, Mpi, Sandbox, on_mpis, product, repository};
 
 /// Runs `before`, the script and then `commands`, and gives all that each of those printed.
-fn gdb(sandbox: &Sandbox, before: &str, commands: &[&str]) -> Vec<String> {
+pub fn gdb(sandbox: &Sandbox, before: &str, commands: &[&str]) -> Vec<String> {
     let script = repository().join("crates/handles/mpiscope-gdb.py");
     gdb_with(sandbox, Some(&product("")), &script, before, commands)
 }
