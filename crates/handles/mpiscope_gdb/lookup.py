@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 from typing import TYPE_CHECKING
 
 import gdb
@@ -36,8 +37,12 @@ def complete_type(name: str) -> gdb.Type | None:
 
 
 def symbol_address(name: str) -> int:
+    """Evaluating `&name` would first try the name on every source file, a hundred times slower."""
     with in_c(), contextlib.suppress(gdb.error):
-        return int(gdb.parse_and_eval(f"(unsigned long) &'{name}'"))
+        answer = gdb.execute(f"info address {name}", to_string=True)
+        address = re.search(r" (0x[0-9a-f]+)", answer)
+        if address:
+            return int(address[1], 16)
     return 0
 
 
