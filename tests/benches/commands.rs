@@ -5,7 +5,7 @@
 use std::process::Stdio;
 use std::time::Instant;
 
-use mpiscope_tests::{Background, Finished, Mpi, REPORTS, Sandbox, product, repository};
+use mpiscope_tests::{Background, Cost, Mpi, REPORTS, Sandbox, product, repository};
 
 /// Requests on each of two ranks. There is a communicator for each hundred.
 const SIZES: [u32; 3] = [10_000, 100_000, 1_000_000];
@@ -13,7 +13,7 @@ const SIZES: [u32; 3] = [10_000, 100_000, 1_000_000];
 /// Above this size, Open MPI's plugin takes minutes.
 const STOCK_SIZE: u32 = 10_000;
 
-/// A command is repeated, up to five times, until it has had this many seconds.
+/// A command is run two to five times, until it has had this many seconds.
 const ENOUGH: f64 = 1.0;
 
 const OTHERS: [&str; 7] = [
@@ -46,7 +46,7 @@ impl Crowd {
         Self { sandbox, pids, mpi }
     }
 
-    fn run(&self, script: &str) -> f64 {
+    fn run(&self, script: &str) -> Cost {
         let gdb = r#"gdb() { command gdb -nx -batch -x "$SCRIPT" "$@"; }"#;
         let mut shell = self.sandbox.command("bash");
         let path = std::env::var("PATH").unwrap();
@@ -64,13 +64,11 @@ impl Crowd {
                 "STOCK",
                 self.mpi.prefix().join("lib/openmpi/libompi_dbg_msgq.so"),
             );
-        let start = Instant::now();
-        Finished::run(shell.stdout(Stdio::null())).success();
-        start.elapsed().as_secs_f64()
+        Cost::of(shell.stderr(Stdio::null()))
     }
 
     /// The best of a few runs, less what it takes to start a shell in the sandbox.
-    fn time(&self, script: &str) -> f64 {
+    fn cost(&self, script: &str) -> Cost {
         if script.ends_with("core.*") {
             self.run("[[ -e core.$PID ]] || gcore $PIDS");
         } else if script.ends_with("saved") {
@@ -78,10 +76,15 @@ impl Crowd {
         }
         let best = |script| {
             let start = Instant::now();
-            let runs = (0..5).take_while(|&run| run == 0 || start.elapsed().as_secs_f64() < ENOUGH);
-            runs.map(|_| self.run(script)).fold(f64::MAX, f64::min)
+            let runs = (0..5).take_while(|&run| run < 2 || start.elapsed().as_secs_f64() < ENOUGH);
+            let costs = runs.map(|_| self.run(script));
+            costs
+                .min_by(|a, b| a.seconds.total_cmp(&b.seconds))
+                .unwrap()
         };
-        best(script) - best(":")
+        let (mut cost, shell) = (best(script), best(":"));
+        cost.seconds -= shell.seconds;
+        cost
     }
 }
 
@@ -98,13 +101,20 @@ fn main() {
     rows.retain(|row| words.is_empty() || words.iter().any(|word| row.contains(word)));
     let (profiles, others): (Vec<_>, _) = rows.into_iter().partition(|it| it.contains("profile"));
 
-    println!("| Requests | Command | Milliseconds |");
+    println!(
+        "| Requests | Command | Milliseconds | Of a processor, outside the kernel | Peak MiB |"
+    );
     for requests in sizes {
         for (rows, profiled) in [(&others, false), (&profiles, true)] {
             let crowd = std::cell::LazyCell::new(|| Crowd::start(requests, profiled));
             let is_feasible = |row: &&String| requests <= STOCK_SIZE || !row.contains("STOCK");
             for row in rows.iter().filter(is_feasible) {
-                println!("| {requests} | `{row}` | {:.0} |", crowd.time(row) * 1e3);
+                let cost = crowd.cost(row);
+                let [time, user] = [cost.seconds, cost.user_seconds].map(|it| it * 1e3);
+                println!(
+                    "| {requests} | `{row}` | {time:.0} | {user:.0} | {} |",
+                    cost.peak_mib
+                );
             }
         }
     }

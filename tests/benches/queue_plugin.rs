@@ -10,7 +10,9 @@ use mpiscope_inspect::{Address, DataModel, ReadError, Target};
 use mpiscope_tests::{Metered, Mpi, Sandbox, queue_plugin, staged_ranks};
 
 const PAGE: usize = 4096;
-const RUNS: usize = 5;
+
+/// A walk is repeated at least five times, and until it has had this long.
+const ENOUGH: Duration = Duration::from_millis(500);
 
 /// A debugger that keeps the pages that it has read.
 struct Cached<'a> {
@@ -70,28 +72,27 @@ fn walk(plugin: &QueuePlugin, target: &dyn Target) -> (usize, usize, Duration) {
     )
 }
 
-fn costs(plugin: &QueuePlugin, target: &dyn Target) -> [f64; 4] {
-    let median = |run: &dyn Fn() -> Duration| {
-        let mut times: Vec<_> = (0..RUNS).map(|_| run()).collect();
-        times.sort();
-        times[RUNS / 2].as_secs_f64() * 1e3
+fn median_ms(run: impl Fn() -> Duration) -> f64 {
+    let start = Instant::now();
+    let runs = (0..).take_while(|&run| run < 5 || start.elapsed() < ENOUGH);
+    let mut times = Vec::from_iter(runs.map(|_| run()));
+    times.sort();
+    times[times.len() / 2].as_secs_f64() * 1e3
+}
+
+fn costs(plugin: &QueuePlugin, target: &dyn Target) -> [f64; 5] {
+    let cached = || Cached {
+        target,
+        pages: RefCell::default(),
     };
     let (fetches, trips, _) = walk(plugin, target);
-    let cached = || {
-        walk(
-            plugin,
-            &Cached {
-                target,
-                pages: RefCell::default(),
-            },
-        )
-        .2
-    };
+    let warm = cached();
     [
         fetches as f64,
         trips as f64,
-        median(&|| walk(plugin, target).2),
-        median(&cached),
+        median_ms(|| walk(plugin, target).2),
+        median_ms(|| walk(plugin, &cached()).2),
+        median_ms(|| walk(plugin, &warm).2),
     ]
 }
 
@@ -99,7 +100,7 @@ fn main() {
     let mpi = Mpi::named("openmpi_5_0_11");
     let stock = QueuePlugin::load(&mpi.prefix().join("lib/openmpi/libompi_dbg_msgq.so")).unwrap();
     println!(
-        "| communicators | requests | plugin | reads | 256-byte trips | ms | ms, pages cached |"
+        "| communicators | requests | plugin | reads | 256-byte trips | ms | ms, caching pages | ms, all in the cache |"
     );
     // The stock plugin would take minutes at the last size.
     for (communicators, requests, compared) in
@@ -108,9 +109,9 @@ fn main() {
         let sandbox = Sandbox::new();
         let sizes = [communicators, requests].map(|count: u32| count.to_string());
         let mut job = mpi.start(&sandbox, 2, "queues.c", &["many", &sizes[0], &sizes[1]]);
-        let row = |name: &str, [a, b, c, d]: [f64; 4]| {
+        let row = |name: &str, [a, b, c, d, e]: [f64; 5]| {
             println!(
-                "| {communicators} | {requests} | {name} | {a:.0} | {b:.0} | {c:.2} | {d:.2} |"
+                "| {communicators} | {requests} | {name} | {a:.0} | {b:.0} | {c:.3} | {d:.3} | {e:.3} |"
             );
         };
         staged_ranks(&sandbox, &mut job, 2)[0].read(|target| {

@@ -1,4 +1,4 @@
-//! Times `mpiscope stacks` and `snapshot` beside eu-stack, and reports how long a rank is paused.
+//! Times `mpiscope stacks` and `snapshot` beside eu-stack and gdb, and reports how long a rank is paused.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -7,10 +7,12 @@ use std::time::Duration;
 use mpiscope_report::{RankSet, Snapshot};
 use mpiscope_tests::{Background, Finished, Mpi, Sandbox, product, repository};
 
-const RUNS: usize = 3;
+const RUNS: usize = 5;
 
 /// With this, a program that does not use MPI passes for a job's only rank.
 const LONE_RANK: &str = "PMI_RANK=0 PMI_SIZE=1";
+
+const GDB: &str = "gdb -nx -batch -ex 'thread apply all bt'";
 
 const HEAVY_HEADERS: &str = "#include <future>\n#include <iostream>\n#include <regex>\n\
     bool matches(const std::string &text) { return std::regex_match(text, std::regex(text)); }";
@@ -24,10 +26,10 @@ const IMPORT_EVERYTHING: &str = "import os, pkgutil, signal, sys\n\
     MPI.COMM_WORLD.recv()";
 
 fn main() {
-    println!("median of {RUNS} runs, in ms; eu-stack runs two at a time\n");
+    println!("median of {RUNS} runs, in ms; the peers run two at a time\n");
     println!(
-        "{:34}{:>8}{:>16}{:>16}{:>10}{:>16}",
-        "", "stacks", "eu-stack -s -i", "eu-stack", "snapshot", "pause (most)"
+        "{:34}{:>8}{:>16}{:>16}{:>16}{:>10}{:>16}",
+        "", "stacks", "eu-stack -s -i", "eu-stack", "gdb", "snapshot", "pause (most)"
     );
     for name in ["debian_openmpi", "openmpi_5_0_11"] {
         let (mpi, sandbox) = (Mpi::named(name), Sandbox::new());
@@ -45,7 +47,7 @@ fn main() {
     // One object file, linked many times over, has the debug information of a large program.
     lone_rank(
         "C++, 160 MB of DWARF",
-        "$(yes heavy.o | head -200) -Wl,--allow-multiple-definition -lstdc++",
+        "$(yes heavy.o | head -200) -Wl,--allow-multiple-definition",
         "rest",
     );
     sparse_core();
@@ -70,7 +72,7 @@ fn start_awkward(sandbox: &Sandbox, more_objects: &str, arguments: &str) -> Back
     run(
         sandbox,
         &format!(
-            "cc -g -O2 -pthread -o awkward {} {more_objects}",
+            "cc -g -O2 -pthread -o awkward {more_objects} {} -lstdc++",
             source.display()
         ),
     );
@@ -100,7 +102,10 @@ fn sparse_core() {
         "10 GB sparse core",
         &sandbox,
         "core*",
-        "eu-stack -e awkward --core core*",
+        [
+            "eu-stack -e awkward --core core*".to_owned(),
+            format!("{GDB} awkward core*"),
+        ],
     );
 }
 
@@ -108,25 +113,30 @@ fn compare(title: &str, sandbox: &Sandbox, job: &mut Background, ranks: usize) {
     let pids = pids(job, ranks);
     // Ranks that spin would take the processors from both tools.
     run(sandbox, &format!("sleep 1; kill -STOP {pids}"));
-    let peer = format!("printf -- '--pid=%s\\n' {pids} | xargs -P2 -n1 eu-stack -n0");
-    row(title, sandbox, "", &peer);
+    let on_each = |peer| match ranks {
+        1 => format!("{peer} --pid={pids}"),
+        _ => format!("printf -- '--pid=%s\\n' {pids} | xargs -P2 -n1 {peer}"),
+    };
+    row(title, sandbox, "", ["eu-stack -n0", GDB].map(on_each));
 }
 
-fn row(title: &str, sandbox: &Sandbox, job: &str, peer: &str) {
+fn row(title: &str, sandbox: &Sandbox, job: &str, [eu_stack, gdb]: [String; 2]) {
     let mpiscope = product("mpiscope").display().to_string();
     let commands = [
         format!("{mpiscope} stacks {job}"),
-        format!("{peer} -s -i"),
-        peer.to_owned(),
+        format!("{eu_stack} -s -i"),
+        eu_stack,
         format!("{mpiscope} snapshot --patience 0s {job} -o saved"),
     ];
     // In turn, so that whatever else the machine does falls on all alike.
     let rounds = [(); RUNS].map(|()| commands.each_ref().map(|command| time(sandbox, command)));
     let [stacks, lines, plain, snapshot] =
         [0, 1, 2, 3].map(|column| median(rounds.map(|round| round[column]).into()));
-    let beside = |peer: f64| format!("{peer:.0} ({:.1}x)", peer / stacks);
+    let beside = |peer: f64| format!("{peer:.1} ({:.1}x)", peer / stacks);
+    // It takes so long that one run tells enough.
+    let gdb = beside(milliseconds(time(sandbox, &format!("{gdb} 2>/dev/null"))));
     let (lines, plain, pause) = (beside(lines), beside(plain), pauses(sandbox));
-    println!("{title:34}{stacks:8.1}{lines:>16}{plain:>16}{snapshot:10.1}{pause:>16}");
+    println!("{title:34}{stacks:8.1}{lines:>16}{plain:>16}{gdb:>16}{snapshot:10.1}{pause:>16}");
 }
 
 /// The median and the longest pause in the last snapshot.

@@ -1,6 +1,7 @@
 //! What the end-to-end tests and benchmarks share: the MPIs, a sandbox for jobs, and the products.
 
 mod cluster;
+mod cost;
 mod driver;
 mod fixture;
 pub mod fuzz;
@@ -19,6 +20,7 @@ mod truth;
 mod waiting;
 
 pub use cluster::Cluster;
+pub use cost::Cost;
 pub use driver::{build_driver, exports, valgrind};
 pub use fixture::{Fixture, RECORDED_RELEASES};
 pub use image::{Image, Recorder};
