@@ -28,24 +28,21 @@ fn long_lists_survive_on_short_lines_and_an_unchanged_queue_is_stored_once() {
 #[test]
 fn what_is_passed_over_is_unknown_and_not_empty() {
     let file = packed(&crowded(RECEIVES));
-    for (operations, objects) in [(false, false), (false, true), (true, false)] {
+    for (operations, requests) in [(false, false), (false, true), (true, false)] {
         let needs = Needs {
             operations,
-            objects,
+            requests,
         };
-        let snapshot = Snapshot::read_only(&file[..], needs).unwrap();
+        let snapshot = Snapshot::read_quickly(&file[..], needs, 0).unwrap();
         let (_, look) = snapshot.looks(&RankSet::all()).next().unwrap();
-        let receives = &look.mpi.as_ref().unwrap().communicators[0].receives;
-        let inventory = look.objects.as_ref().map(|it| it.as_ref().unwrap());
+        let receives = look.mpi.as_ref().unwrap().communicators[0]
+            .receives
+            .operations();
+        assert_eq!(receives.map(<[_]>::len), operations.then_some(RECEIVES));
+        let inventory = look.objects.as_ref().unwrap().as_ref().unwrap();
         assert_eq!(
-            (
-                receives.operations().map(<[_]>::len),
-                inventory.map(|it| it.objects.len())
-            ),
-            (
-                operations.then_some(RECEIVES),
-                objects.then_some(RECEIVES + 2)
-            )
+            (inventory.objects.len(), inventory.gaps.len()),
+            if requests { (RECEIVES + 2, 0) } else { (2, 1) }
         );
     }
 }
@@ -56,9 +53,13 @@ fn a_lost_or_repeated_line_is_noticed() {
     let lines = Vec::from_iter(text.split_inclusive('\n'));
     for kind in [r#"{"operations""#, r#"{"requests""#] {
         let at = lines.iter().position(|it| it.starts_with(kind)).unwrap();
-        for (end, start) in [(at, at + 1), (at + 1, at)] {
-            let changed = [&lines[..end], &lines[start..]].concat().concat();
-            let error = Snapshot::read(&gzipped(&changed)[..]).unwrap_err();
+        let (line, last) = (&lines[at..=at], lines.len() - 1);
+        for changed in [
+            [&lines[..at], &[], &lines[at + 1..]],
+            [&lines[..at], line, &lines[at..]],
+            [&lines[..last], line, &lines[last..]],
+        ] {
+            let error = Snapshot::read(&gzipped(&changed.concat().concat())[..]).unwrap_err();
             assert!(error.to_string().contains("damaged"), "{error}");
         }
     }
@@ -69,10 +70,11 @@ fn batches_keep_their_order_and_the_first_damage_is_named() {
     let snapshot = deadlock("ring", 2000);
     let text = unpacked(&packed(&snapshot));
     assert!(text.len() > 4 << 20);
-    assert_eq!(Snapshot::read(&gzipped(&text)[..]).unwrap(), snapshot);
+    let read = |text: &str| Snapshot::read_quickly(&gzipped(text)[..], Needs::ALL, 3);
+    assert_eq!(read(&text).unwrap(), snapshot);
     let mut lines = Vec::from_iter(text.lines());
     (lines[899], lines[1499]) = ("{", "{");
-    let error = Snapshot::read(&gzipped(&lines.join("\n"))[..]).unwrap_err();
+    let error = read(&lines.join("\n")).unwrap_err();
     assert!(error.to_string().contains("at line 900:"), "{error}");
 }
 

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
-use mpiscope_host::{Job, Wanted, host_name, observe};
-use mpiscope_inspect::model::{Process, Rank};
+use mpiscope_host::{Job, Wanted, cores, host_name, observe};
+use mpiscope_inspect::model::{HandleKind, Process, Rank};
 use mpiscope_report::RankSet;
 use mpiscope_report::snapshot::{self, Needs, ReadError, Snapshot};
 
@@ -90,13 +90,13 @@ impl JobArgs {
     fn files(&self, paths: &[PathBuf], wanted: Wanted) -> Result<Source> {
         let needs = Needs {
             operations: wanted.mpi,
-            objects: !wanted.handles.is_empty(),
+            requests: wanted.handles.contains(HandleKind::Request),
         };
-        let (mut snapshots, mut cores) = (Vec::new(), Vec::new());
+        let (mut snapshots, mut dumps) = (Vec::new(), Vec::new());
         for path in paths {
             match read_snapshots(path, needs) {
                 Ok(Some(parts)) => snapshots.extend(parts),
-                Ok(None) => cores.push(path.clone()),
+                Ok(None) => dumps.push(path.clone()),
                 Err(ReadError::Io(error)) => {
                     let help = "help: JOB is a process id, snapshot files or core files";
                     return Err(format!("{}: {error}\n{help}", path.display()).into());
@@ -104,8 +104,8 @@ impl JobArgs {
                 Err(error) => return Err(format!("{}: {error}", path.display()).into()),
             }
         }
-        match (snapshots.is_empty(), cores.is_empty()) {
-            (true, _) => Ok(Source::Job(Job::of_cores(&cores, self.sysroot.as_deref())?)),
+        match (snapshots.is_empty(), dumps.is_empty()) {
+            (true, _) => Ok(Source::Job(Job::of_cores(&dumps, self.sysroot.as_deref())?)),
             (false, true) => Ok(Source::Saved(Snapshot::merge(snapshots)?)),
             (false, false) => Err("give either snapshots or core files, not both".into()),
         }
@@ -135,9 +135,9 @@ fn read_snapshots(
     if input.fill_buf()?.starts_with(b"\x7fELF") {
         return Ok(None);
     }
-    let mut parts = vec![Snapshot::read_only(&mut input, needs)?];
-    while !input.fill_buf()?.is_empty() {
-        parts.push(Snapshot::read_only(&mut input, needs)?);
+    let mut parts = Vec::new();
+    while parts.is_empty() || !input.fill_buf()?.is_empty() {
+        parts.push(Snapshot::read_quickly(&mut input, needs, cores())?);
     }
     Ok(Some(parts))
 }

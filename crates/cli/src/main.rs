@@ -23,10 +23,6 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// A large job is millions of small objects, which this makes and frees much faster than malloc.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Any failure. Its message names the cause, and may add a line that starts with `help:`.
 type Error = Box<dyn std::error::Error + Send + Sync>;
 

@@ -24,5 +24,6 @@ pub use error::{Denial, Error};
 pub use job::{Job, Launcher, Member, Place, find_jobs, host_name, is_this_host, mpir_table};
 pub use live::while_stopped;
 pub use observe::{Wanted, observe};
+pub use parallel::cores;
 pub use plugin::{PluginChoice, PluginClient, serve_plugin};
 pub use space::AddressSpace;

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::memory::rank_with;
 use super::{Edit, Target, pick, reports};
 use crate::Fixture;
-use crate::simulated::{deadlock, snapshot};
+use crate::simulated::{crowded, deadlock, snapshot};
 
 /// Changes values and keeps the syntax, which leads past the parser.
 pub const VALUES: Target = Target {
@@ -27,7 +27,11 @@ pub const VALUES: Target = Target {
 pub const TEXT: Target = Target {
     name: "snapshot-text",
     run: read,
-    seeds: || vec![lines(&deadlock("ring", 2)).into()],
+    seeds: || {
+        [deadlock("ring", 2), crowded(3)]
+            .map(|it| lines(&it).into())
+            .into()
+    },
 };
 
 const NUMBERS: [u64; 7] = [0, 1, 65_535, (1 << 31) - 1, (1 << 32) - 1, !0 >> 1, !0];
@@ -36,11 +40,12 @@ const WORDS: &str = "MPI_Wait MPI_Waitany MPI_Sendrecv MPI_Bcast MPI_Send MPI_Te
     MPI_Probe MPI_Finalize finalizing matched complete send probe other unmarked any program \
     mpi exited  (é) \x1b[2J\r\n\"<%n";
 
-static ORIGINALS: LazyLock<[Original; 5]> = LazyLock::new(|| {
+static ORIGINALS: LazyLock<[Original; 6]> = LazyLock::new(|| {
     let wrong_tag = include_bytes!("../../../fixtures/wrong_tag.snapshot");
     [
         Snapshot::read(&wrong_tag[..]).unwrap(),
         deadlock("absent", 8),
+        crowded(3),
         of_recording("5.0.11", false),
         of_recording("5.0.11-objects", true),
         of_recording("mpich-debian", false),

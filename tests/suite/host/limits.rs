@@ -10,8 +10,8 @@ fn refusal(sandbox: &Sandbox, words: &str) -> String {
     let mut command = sandbox.command("prlimit");
     command.args(["--cpu=10", "--data=536870912"]);
     command.arg(product("mpiscope")).args(words.split(' '));
-    // Each thread's stack counts as data. No host is to be visited, should a refusal be missed.
-    Finished::run(command.args(["--rsh=false"]).env("RAYON_NUM_THREADS", "2")).error()
+    // No host is to be visited, should a refusal be missed.
+    Finished::run(command.args(["--rsh=false"])).error()
 }
 
 #[test]

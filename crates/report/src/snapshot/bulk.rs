@@ -5,35 +5,38 @@
 use std::mem::take;
 
 use mpiscope_inspect::Address;
-use mpiscope_inspect::model::{Detail, Object, Operation, Queue, Rank, RequestDetail};
+use mpiscope_inspect::model::{
+    Detail, Gap, HandleKind, Inventory, Object, Operation, Queue, Rank, RequestDetail,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::format::{Record, looks, queues};
 
 /// The most operations or requests on a line. A rank with no more than this keeps them on its own.
-const PER_LINE: usize = 1024;
+/// A fuzzer's ranks are small, and must reach this code too.
+const PER_LINE: usize = if cfg!(fuzzing) { 2 } else { 1024 };
 
 /// Which long lists a reader needs.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Needs {
     /// The contents of queues.
     pub operations: bool,
-    /// The objects behind handles.
-    pub objects: bool,
+    /// The requests among the objects.
+    pub requests: bool,
 }
 
 impl Needs {
     /// Everything.
     pub const ALL: Self = Self {
         operations: true,
-        objects: true,
+        requests: true,
     };
 
     /// Whether a line may hold something that is needed.
     pub(super) fn include(self, line: &[u8]) -> bool {
         (self.operations || !line.starts_with(br#"{"operations":"#))
-            && (self.objects || !line.starts_with(br#"{"requests":"#))
+            && (self.requests || !line.starts_with(br#"{"requests":"#))
     }
 }
 
@@ -117,7 +120,7 @@ pub(super) fn take_out<E>(
         let lists = take_queues(rank, &mut placement.queues);
         in_lines(lists.into_iter().flatten()).try_for_each(|it| put(Record::Operations(it)))?;
     }
-    if let Some(objects) = latest_objects(rank) {
+    if let Some(Inventory { objects, .. }) = latest_objects(rank) {
         let first = objects.iter().take_while(|it| !Request::fits(it)).count();
         let count = objects[first..]
             .iter()
@@ -151,9 +154,8 @@ fn in_lines<T>(mut items: impl Iterator<Item = T>) -> impl Iterator<Item = Vec<T
     lines.take_while(|line| !line.is_empty())
 }
 
-fn latest_objects(rank: &mut Rank) -> Option<&mut Vec<Object>> {
-    let inventory = looks(rank).last()?.objects.as_mut()?.as_mut().ok()?;
-    Some(&mut inventory.objects)
+fn latest_objects(rank: &mut Rank) -> Option<&mut Inventory> {
+    looks(rank).last()?.objects.as_mut()?.as_mut().ok()
 }
 
 impl Bulk {
@@ -164,8 +166,13 @@ impl Bulk {
         }
     }
 
-    pub fn add_operations(&mut self, line: Vec<Operation>) {
-        self.operations.push(line);
+    pub fn is_empty(&self) -> bool {
+        self.operations.is_empty() && self.requests.is_empty()
+    }
+
+    pub fn add_operations(&mut self, mut line: Vec<Operation>) {
+        line.shrink_to_fit();
+        self.operations.extend((!line.is_empty()).then_some(line));
     }
 
     pub fn add_requests(&mut self, line: Vec<Request>) {
@@ -183,9 +190,12 @@ impl Bulk {
         }
         match placement.requests {
             None => requests.is_empty().then_some(())?,
-            Some(_) if !self.needs.objects => looks(rank).last()?.objects = None,
+            Some(_) if !self.needs.requests => latest_objects(rank)?.gaps.push(Gap {
+                kind: HandleKind::Request,
+                reason: "they were not read from the snapshot".to_owned(),
+            }),
             Some((first, count)) => {
-                let (objects, first) = (latest_objects(rank)?, first as usize);
+                let (objects, first) = (&mut latest_objects(rank)?.objects, first as usize);
                 (first <= objects.len() && count as usize == requests.len()).then_some(())?;
                 objects.splice(first..first, requests.into_iter().map(Request::into_object));
             }

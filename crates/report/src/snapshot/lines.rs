@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
+use std::sync::Arc;
 use std::thread::{self, ScopedJoinHandle};
 
 use flate2::bufread::{GzDecoder, MultiGzDecoder};
@@ -119,6 +120,7 @@ impl<R: BufRead> Lines<R> {
     /// It reads to the end, where the decoder compares its checksum.
     pub fn for_each(
         mut self,
+        parsers: usize,
         is_needed: impl Fn(&[u8]) -> bool,
         mut visit: impl FnMut(u64, Record) -> Result<(), ReadError>,
     ) -> Result<(), ReadError> {
@@ -126,25 +128,34 @@ impl<R: BufRead> Lines<R> {
             let mut records = parsed?.into_iter();
             records.try_for_each(|(number, record)| visit(number, record))
         };
-        let parsers = std::cell::LazyCell::new(|| {
-            thread::available_parallelism().map_or(1, |cores| MOST_PARSERS.min(cores.get()))
-        });
+        let parsers = parsers.min(MOST_PARSERS);
         thread::scope(|scope| {
             let mut parsing = VecDeque::new();
             loop {
                 let mut batch = Batch::default();
                 let more = self.fill(&mut batch, &is_needed);
-                if !matches!(more, Ok(true)) {
-                    let last = batch.parse();
-                    parsing.into_iter().map(joined).try_for_each(&mut deliver)?;
-                    return deliver(last).and(more.map(drop));
+                let (batch, is_last) = (Arc::new(batch), !matches!(more, Ok(true)));
+                let shared = Arc::clone(&batch);
+                let spawn = || thread::Builder::new().spawn_scoped(scope, move || shared.parse());
+                match (parsers > 0 && !is_last).then(spawn) {
+                    Some(Ok(parser)) => {
+                        parsing.push_back(parser);
+                        let due = parsing.len().saturating_sub(parsers);
+                        parsing
+                            .drain(..due)
+                            .map(joined)
+                            .try_for_each(&mut deliver)?;
+                    }
+                    // The system may have refused the thread.
+                    _ => {
+                        let parsed = batch.parse();
+                        parsing.drain(..).map(joined).try_for_each(&mut deliver)?;
+                        deliver(parsed)?;
+                    }
                 }
-                parsing.push_back(thread::Builder::new().spawn_scoped(scope, || batch.parse())?);
-                let due = parsing.len().saturating_sub(*parsers);
-                parsing
-                    .drain(..due)
-                    .map(joined)
-                    .try_for_each(&mut deliver)?;
+                if is_last {
+                    return more.map(drop);
+                }
             }
         })
     }
@@ -187,7 +198,7 @@ impl<R: BufRead> Lines<R> {
 }
 
 impl Batch {
-    fn parse(self) -> Parsed {
+    fn parse(&self) -> Parsed {
         let record = |(number, place): (u64, Range<usize>)| {
             // One check of the line is faster than one of each string in it.
             let line = str::from_utf8(&self.text[place]);
@@ -195,7 +206,7 @@ impl Batch {
             let record = serde_json::from_str(line);
             Ok((number, record.map_err(|it| ReadError::damaged(number, it))?))
         };
-        self.lines.into_iter().map(record).collect()
+        self.lines.iter().cloned().map(record).collect()
     }
 }
 

@@ -18,22 +18,32 @@ const MOST_FRAMES: usize = 1 << 29;
 const MOST_THREADS: usize = 1 << 14;
 
 impl Snapshot {
-    /// Reads one snapshot, and nothing beyond its end.
+    /// Reads one snapshot, and nothing beyond its end. It starts no thread.
     pub fn read(input: impl BufRead) -> Result<Self, ReadError> {
-        Self::read_only(input, Needs::ALL)
+        Self::read_quickly(input, Needs::ALL, 0)
     }
 
-    /// The same, but long lists that are not needed are passed over, and show as unknown.
-    pub fn read_only(input: impl BufRead, needs: Needs) -> Result<Self, ReadError> {
-        Self::read_at_most(LARGEST_CONTENT, input, needs)
+    /// The same, with up to so many more threads to parse a large one. Long lists that are not
+    /// needed are passed over, and show as unknown.
+    pub fn read_quickly(
+        input: impl BufRead,
+        needs: Needs,
+        parsers: usize,
+    ) -> Result<Self, ReadError> {
+        Self::assemble(Lines::open(input, LARGEST_CONTENT)?, needs, parsers)
     }
 
-    fn read_at_most(limit: u64, input: impl BufRead, needs: Needs) -> Result<Self, ReadError> {
+    fn assemble(
+        lines: Lines<impl BufRead>,
+        needs: Needs,
+        parsers: usize,
+    ) -> Result<Self, ReadError> {
         let mut assembly = Assembly {
             bulk: Bulk::for_reading(needs),
             ..Assembly::default()
         };
-        Lines::open(input, limit)?.for_each(
+        lines.for_each(
+            parsers,
             |line| needs.include(line),
             |number, record| assembly.add(number, record),
         )?;
@@ -93,7 +103,9 @@ impl Assembly {
                 }
                 self.add_rank(line, job.size).map_err(damaged)?;
             }
-            Record::End(count) if count as usize == self.ranks.len() => self.has_ended = true,
+            Record::End(count) if count as usize == self.ranks.len() && self.bulk.is_empty() => {
+                self.has_ended = true
+            }
             _ => return Err(damaged("lines are missing or out of order")),
         }
         Ok(())
@@ -165,16 +177,14 @@ mod tests {
         snapshot.write(&mut file).unwrap();
         let size = io::copy(&mut GzDecoder::new(&file[..]), &mut io::sink()).unwrap();
 
+        let read = |limit, input| Snapshot::assemble(Lines::open(input, limit)?, Needs::ALL, 0);
         let mut input = Cursor::new(&file);
         check_size_against(size, &mut input).unwrap();
-        assert_eq!(
-            Snapshot::read_at_most(size, input, Needs::ALL).unwrap(),
-            snapshot
-        );
+        assert_eq!(read(size, input).unwrap(), snapshot);
         for outcome in [
             check_size_against(size - 1, Cursor::new(&file)),
             check_size_against(size, Cursor::new(file.repeat(2))),
-            Snapshot::read_at_most(size - 1, &file[..], Needs::ALL).map(drop),
+            read(size - 1, Cursor::new(&file)).map(drop),
         ] {
             std::assert_matches!(outcome, Err(ReadError::TooLarge(_)));
         }

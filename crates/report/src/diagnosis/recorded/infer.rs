@@ -44,7 +44,7 @@ pub fn infer(snapshot: &Snapshot) -> Inferences {
         .iter()
         .flat_map(|&rank| directory.views(rank))
         .copied();
-    let views: Vec<_> = views
+    let mut views: Vec<_> = views
         .filter(|&view| directory.ledgers.trust(view).is_ok())
         .collect();
 
@@ -52,6 +52,8 @@ pub fn infer(snapshot: &Snapshot) -> Inferences {
     for &sender in &views {
         add_unreceived(&directory, sender, &mut unmatched);
     }
+    // Without a rank's receives, every message to it would seem unexpected.
+    views.retain(|view| view.communicator.receives != Queue::Unknown);
     let receive = |view: &View| {
         match_receives(
             view.receives(),
