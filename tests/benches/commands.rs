@@ -2,19 +2,16 @@
 //!
 //! Arguments choose: a number is a size in requests, and any other word must be in the row.
 
+use std::cell::{LazyCell, OnceCell};
 use std::process::Stdio;
-use std::time::Instant;
 
-use mpiscope_tests::{Background, Cost, Mpi, REPORTS, Sandbox, product, repository};
+use mpiscope_tests::{Background, Cost, Mpi, REPORTS, Sandbox, product, repeatedly, repository};
 
 /// Requests on each of two ranks. There is a communicator for each hundred.
 const SIZES: [u32; 3] = [10_000, 100_000, 1_000_000];
 
 /// Above this size, Open MPI's plugin takes minutes.
 const STOCK_SIZE: u32 = 10_000;
-
-/// A command is run two to five times, until it has had this many seconds.
-const ENOUGH: f64 = 1.0;
 
 const OTHERS: [&str; 7] = [
     "mpiscope snapshot -o /dev/null",
@@ -31,6 +28,7 @@ struct Crowd {
     sandbox: Sandbox,
     pids: Vec<String>,
     mpi: Mpi,
+    shell: OnceCell<Cost>,
 }
 
 impl Crowd {
@@ -43,7 +41,12 @@ impl Crowd {
         launch.arg(mpi.compile("crowded.c"));
         launch.args([requests / 100, requests].map(|count| count.to_string()));
         let pids = Background::start(&mut launch).lines("pid ", 2);
-        Self { sandbox, pids, mpi }
+        Self {
+            sandbox,
+            pids,
+            mpi,
+            shell: OnceCell::new(),
+        }
     }
 
     fn run(&self, script: &str) -> Cost {
@@ -75,14 +78,12 @@ impl Crowd {
             self.run("[[ -e saved ]] || mpiscope snapshot -o saved");
         }
         let best = |script| {
-            let start = Instant::now();
-            let runs = (0..5).take_while(|&run| run < 2 || start.elapsed().as_secs_f64() < ENOUGH);
-            let costs = runs.map(|_| self.run(script));
+            let costs = repeatedly(2, || self.run(script));
             costs
                 .min_by(|a, b| a.seconds.total_cmp(&b.seconds))
                 .unwrap()
         };
-        let (mut cost, shell) = (best(script), best(":"));
+        let (mut cost, shell) = (best(script), self.shell.get_or_init(|| best(":")));
         cost.seconds -= shell.seconds;
         cost
     }
@@ -106,7 +107,7 @@ fn main() {
     );
     for requests in sizes {
         for (rows, profiled) in [(&others, false), (&profiles, true)] {
-            let crowd = std::cell::LazyCell::new(|| Crowd::start(requests, profiled));
+            let crowd = LazyCell::new(|| Crowd::start(requests, profiled));
             let is_feasible = |row: &&String| requests <= STOCK_SIZE || !row.contains("STOCK");
             for row in rows.iter().filter(is_feasible) {
                 let cost = crowd.cost(row);

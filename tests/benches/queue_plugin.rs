@@ -7,12 +7,9 @@ use std::time::{Duration, Instant};
 
 use mpiscope_abi::debugger::QueuePlugin;
 use mpiscope_inspect::{Address, DataModel, ReadError, Target};
-use mpiscope_tests::{Metered, Mpi, Sandbox, queue_plugin, staged_ranks};
+use mpiscope_tests::{Metered, Mpi, Sandbox, median, queue_plugin, repeatedly, staged_ranks};
 
 const PAGE: usize = 4096;
-
-/// A walk is repeated at least five times, and until it has had this long.
-const ENOUGH: Duration = Duration::from_millis(500);
 
 /// A debugger that keeps the pages that it has read.
 struct Cached<'a> {
@@ -73,11 +70,7 @@ fn walk(plugin: &QueuePlugin, target: &dyn Target) -> (usize, usize, Duration) {
 }
 
 fn median_ms(run: impl Fn() -> Duration) -> f64 {
-    let start = Instant::now();
-    let runs = (0..).take_while(|&run| run < 5 || start.elapsed() < ENOUGH);
-    let mut times = Vec::from_iter(runs.map(|_| run()));
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1e3
+    median(repeatedly(5, || run().as_secs_f64() * 1e3))
 }
 
 fn costs(plugin: &QueuePlugin, target: &dyn Target) -> [f64; 5] {

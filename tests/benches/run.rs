@@ -2,10 +2,10 @@
 //!
 //! Arguments choose among `launch`, `busy`, `sleeper` and `nodes`. The last needs root.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use mpiscope_tests::{Background, Cluster, Finished, Mpi, Sandbox, product};
+use mpiscope_tests::{Background, Cluster, Cost, Finished, Mpi, Sandbox, median, product};
 
 /// How long each MPI is launched over and over, in seconds.
 const LAUNCHING: u64 = 15;
@@ -16,7 +16,7 @@ fn main() {
     let is_chosen = |name: &str| chosen.is_empty() || chosen.iter().any(|it| it == name);
     let sandbox = Sandbox::new();
     if is_chosen("launch") {
-        println!("hello-world       pairs  launcher, ms   run, ms   added");
+        println!("hello-world       turns  launcher, ms   run, ms   added  with figures, ms");
         for mpi in ["openmpi_4_1_6", "openmpi_5_0_11", "debian_mpich"] {
             launches(&sandbox, Mpi::named(mpi));
         }
@@ -41,27 +41,27 @@ fn main() {
 
 /// Launches with and without `run` take turns, so that drift favours neither.
 fn launches(sandbox: &Sandbox, mpi: Mpi) {
-    let mut commands = [mpi.mpirun(sandbox, 2), mpi.run(sandbox, &[], 2)];
+    let mut commands = [
+        mpi.mpirun(sandbox, 2),
+        mpi.run(sandbox, &[], 2),
+        mpi.run(sandbox, &["--profile=/dev/null", "--leaks"], 2),
+    ];
     for command in &mut commands {
         // The first launch unpacks the libraries.
         milliseconds(command.arg(mpi.compile("hello.c")));
     }
-    let (start, mut pairs) = (Instant::now(), Vec::new());
+    let (start, mut turns) = (Instant::now(), Vec::new());
     while start.elapsed().as_secs() < LAUNCHING {
-        pairs.push(commands.each_mut().map(milliseconds));
+        turns.push(commands.each_mut().map(milliseconds));
     }
-    let [without, with] = [0, 1].map(|side| {
-        pairs.sort_by(|a, b| a[side].total_cmp(&b[side]));
-        pairs[pairs.len() / 2][side]
-    });
-    let (name, count, added) = (mpi.label(), pairs.len(), (with / without - 1.0) * 100.0);
-    println!("{name:<16}{count:>7}{without:>14.1}{with:>10.1}{added:>+7.1}%");
+    let [without, with, figures] =
+        [0, 1, 2].map(|side| median(turns.iter().map(|turn| turn[side])));
+    let (name, count, added) = (mpi.label(), turns.len(), (with / without - 1.0) * 100.0);
+    println!("{name:<16}{count:>7}{without:>14.1}{with:>10.1}{added:>+7.1}%{figures:>18.1}");
 }
 
 fn milliseconds(command: &mut Command) -> f64 {
-    let start = Instant::now();
-    Finished::run(command).success();
-    start.elapsed().as_secs_f64() * 1e3
+    Cost::of(command.stderr(Stdio::null())).seconds * 1e3
 }
 
 /// A round trip varies severalfold with where a virtual machine's processors are put, so this adds

@@ -2,10 +2,9 @@
 
 use std::fs::File;
 use std::io::BufReader;
-use std::time::Duration;
 
 use mpiscope_report::{RankSet, Snapshot};
-use mpiscope_tests::{Background, Finished, Mpi, Sandbox, product, repository};
+use mpiscope_tests::{Background, Finished, Mpi, Sandbox, median, product, repository};
 
 const RUNS: usize = 5;
 
@@ -46,8 +45,8 @@ fn main() {
     lone_rank("10,000 frames", "", "threads 1 10000");
     // One object file, linked many times over, has the debug information of a large program.
     lone_rank(
-        "C++, 160 MB of DWARF",
-        "$(yes heavy.o | head -200) -Wl,--allow-multiple-definition",
+        "C++, 320 MB of DWARF",
+        "$(yes heavy.o | head -400) -Wl,--allow-multiple-definition",
         "rest",
     );
     sparse_core();
@@ -131,10 +130,10 @@ fn row(title: &str, sandbox: &Sandbox, job: &str, [eu_stack, gdb]: [String; 2]) 
     // In turn, so that whatever else the machine does falls on all alike.
     let rounds = [(); RUNS].map(|()| commands.each_ref().map(|command| time(sandbox, command)));
     let [stacks, lines, plain, snapshot] =
-        [0, 1, 2, 3].map(|column| median(rounds.map(|round| round[column]).into()));
+        [0, 1, 2, 3].map(|column| median(rounds.map(|round| round[column])));
     let beside = |peer: f64| format!("{peer:.1} ({:.1}x)", peer / stacks);
     // It takes so long that one run tells enough.
-    let gdb = beside(milliseconds(time(sandbox, &format!("{gdb} 2>/dev/null"))));
+    let gdb = beside(time(sandbox, &format!("{gdb} 2>/dev/null")));
     let (lines, plain, pause) = (beside(lines), beside(plain), pauses(sandbox));
     println!("{title:34}{stacks:8.1}{lines:>16}{plain:>16}{gdb:>16}{snapshot:10.1}{pause:>16}");
 }
@@ -147,10 +146,8 @@ fn pauses(sandbox: &Sandbox) -> String {
         RankSet::all(),
     );
     let looks = snapshot.looks(&all);
-    let pauses: Vec<_> = looks
-        .map(|(_, look)| Duration::from_micros(look.paused_us))
-        .collect();
-    let longest = milliseconds(*pauses.iter().max().unwrap());
+    let pauses: Vec<_> = looks.map(|(_, look)| look.paused_us as f64 / 1e3).collect();
+    let longest = pauses.iter().copied().fold(0.0, f64::max);
     format!("{:.1} ({longest:.1})", median(pauses))
 }
 
@@ -163,23 +160,14 @@ fn pids(job: &mut Background, ranks: usize) -> String {
     pids.join(" ")
 }
 
-/// The shell does the timing, to leave out the cost of entering the sandbox.
-fn time(sandbox: &Sandbox, command: &str) -> Duration {
+/// In milliseconds. The shell does the timing, to leave out the cost of entering the sandbox.
+fn time(sandbox: &Sandbox, command: &str) -> f64 {
     let script = format!(
         "start=${{EPOCHREALTIME//[.,]}}; {command} >/dev/null; echo $((${{EPOCHREALTIME//[.,]}} - start))"
     );
-    Duration::from_micros(run(sandbox, &script).trim().parse().unwrap())
+    run(sandbox, &script).trim().parse::<f64>().unwrap() / 1e3
 }
 
 fn run(sandbox: &Sandbox, script: &str) -> String {
     Finished::run(sandbox.command("bash").args(["-ec", script])).success()
-}
-
-fn median(mut times: Vec<Duration>) -> f64 {
-    times.sort_unstable();
-    milliseconds(times[times.len() / 2])
-}
-
-fn milliseconds(time: Duration) -> f64 {
-    time.as_secs_f64() * 1e3
 }

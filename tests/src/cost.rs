@@ -35,3 +35,17 @@ impl Cost {
         }
     }
 }
+
+/// The middle one of some measurements.
+pub fn median(measurements: impl IntoIterator<Item = f64>) -> f64 {
+    let mut all = Vec::from_iter(measurements);
+    all.sort_by(f64::total_cmp);
+    all[all.len() / 2]
+}
+
+/// Measures at least this often, and goes on until a second has passed.
+pub fn repeatedly<T>(at_least: usize, mut measure: impl FnMut() -> T) -> impl Iterator<Item = T> {
+    let start = Instant::now();
+    let runs = (0..).take_while(move |&run| run < at_least || start.elapsed().as_secs() < 1);
+    runs.map(move |_| measure())
+}

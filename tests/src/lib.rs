@@ -20,7 +20,7 @@ mod truth;
 mod waiting;
 
 pub use cluster::Cluster;
-pub use cost::Cost;
+pub use cost::{Cost, median, repeatedly};
 pub use driver::{build_driver, exports, valgrind};
 pub use fixture::{Fixture, RECORDED_RELEASES};
 pub use image::{Image, Recorder};
