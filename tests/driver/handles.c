@@ -62,6 +62,17 @@ static void try_conversions_and_misuse(const struct mpidbg_comm_info_t *comm)
                 MPIDBG_ERR_NOT_FOUND, &text, "0x10 <invalid MPI_Comm>");
 }
 
+static void try_text_without_memory(mqs_taddr_t handle)
+{
+    char *text;
+    mallocs_until_failure = 0;
+    CHECK(PLUGIN(mpiscope_describe)(&process, "comm", handle, MPISCOPE_TEXT, &text) == MPIDBG_ERR_NO_MEM && !text);
+    mallocs_until_failure = 0;
+    CHECK(PLUGIN(mpiscope_list)(&process, NULL, MPISCOPE_JSON, &text) == MPIDBG_ERR_NO_MEM && !text);
+    mallocs_until_failure = 0;
+    CHECK(PLUGIN(mpiscope_list_queues)(&process, &text) == MPIDBG_ERR_NO_MEM && !text);
+}
+
 int main(int argc, char **argv)
 {
     struct mpidbg_comm_info_t *comm;
@@ -72,7 +83,7 @@ int main(int argc, char **argv)
     CHECK(PLUGIN(mpidbg_comm_query)(STOPPED, handle, &comm) == MPIDBG_SUCCESS && fetches_until_failure >= 0);
     long blocks = live_blocks;
     fetches_until_failure = -1;
-    print_comm(comm), try_conversions_and_misuse(comm), free_comm(comm), unload();
+    print_comm(comm), try_conversions_and_misuse(comm), try_text_without_memory(handle), free_comm(comm), unload();
 
     for (long cycle = 0; cycle < atol(argv[3]); cycle++) {
         load(argv[1]);

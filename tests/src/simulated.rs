@@ -272,6 +272,8 @@ pub fn deadlock(shape: &str, size: u32) -> Snapshot {
 }
 
 /// Two ranks with this many receives each. Between the looks, the second loses its last.
+///
+/// `fixtures/version_3.snapshot` holds this, so it must stay as it is.
 pub fn crowded(receives: usize) -> Snapshot {
     let rank = |rank: u32| {
         let (peer, kind) = (Peer::Rank(LocalRank(1 - rank)), OperationKind::Receive);

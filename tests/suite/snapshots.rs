@@ -158,9 +158,13 @@ fn a_file_of_version_1_opens_whole() {
     }
 }
 
-/// An earlier build converted the file of version 1 into this one.
+/// The first builds that wrote them made these, so they must never be made again.
 #[test]
-fn a_file_of_version_2_opens_whole() {
+fn files_of_later_versions_open_whole() {
+    let third = include_bytes!("../../fixtures/version_3.snapshot");
+    assert!(unpacked(third).starts_with("{\"mpiscope_snapshot\":3}"));
+    assert!(Snapshot::read(&third[..]).unwrap() == simulated::crowded(1100));
+
     let first = include_bytes!("../../fixtures/version_1.snapshot");
     let second = include_bytes!("../../fixtures/version_2.snapshot");
     assert!(unpacked(second).starts_with("{\"mpiscope_snapshot\":2}"));
@@ -199,6 +203,7 @@ fn an_unusable_file_gets_its_cause() {
             "neither a snapshot nor a core",
         ),
         (Vec::new(), "cut short"),
+        ([fixture(), b"\n".into()].concat(), "other data follows"),
         (gzipped("{\"mpiscope_snapshot\":4}\n"), "version 4"),
         (changed("\"size\":4", "\"size\":99999999"), "too large"),
         (
@@ -210,9 +215,13 @@ fn an_unusable_file_gets_its_cause() {
     ] {
         let error = Desk::with(&[("file", &content)]).run("why file").error();
         assert!(error.contains(cause) && error.contains("file: "), "{error}");
+        assert!(error.contains("\nhelp: "), "{error}");
     }
     let error = Desk::with(&[]).run("why absent").error();
     assert!(error.contains("absent: No such file"), "{error}");
+    let elf = File::open(product("mpiscope")).unwrap();
+    let error = Finished::run(Desk::with(&[]).command("why -").stdin(elf)).error();
+    assert!(error.contains("cannot be read from a pipe"), "{error}");
 }
 
 #[test]

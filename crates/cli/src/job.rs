@@ -133,11 +133,19 @@ fn read_snapshots(
         Box::new(file)
     };
     if input.fill_buf()?.starts_with(b"\x7fELF") {
-        return Ok(None);
+        let in_a_pipe =
+            || io::Error::other("a core cannot be read from a pipe, only from its file");
+        return path
+            .is_file()
+            .then_some(None)
+            .ok_or_else(|| in_a_pipe().into());
     }
     let mut parts = Vec::new();
     while parts.is_empty() || !input.fill_buf()?.is_empty() {
-        parts.push(Snapshot::read_quickly(&mut input, needs, cores())?);
+        match Snapshot::read_quickly(&mut input, needs, cores()) {
+            Err(ReadError::Foreign) if !parts.is_empty() => return Err(ReadError::Trailer),
+            part => parts.push(part?),
+        }
     }
     Ok(Some(parts))
 }

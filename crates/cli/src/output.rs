@@ -105,9 +105,10 @@ impl Write for InertJson<'_> {
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut output = BufWriter::with_capacity(BUFFER, io::stdout().lock());
     match write(&mut output).and_then(|()| output.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(format!("cannot write the output: {error}").into())
-        }
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!(
+            "cannot write the output: {error}\nhelp: send it to a place that has room"
+        )
+        .into()),
         _ => Ok(()),
     }
 }

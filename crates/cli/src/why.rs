@@ -93,3 +93,21 @@ pub fn source_line(path: &str, number: u32) -> Option<String> {
     let line = source.split(b'\n').nth(number.checked_sub(1)? as usize)?;
     Some(String::from_utf8_lossy_owned(line.ok()?))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::FileExt;
+
+    use super::*;
+
+    #[test]
+    fn a_line_past_the_limit_is_not_quoted() {
+        let file = tempfile::NamedTempFile::with_suffix(".c").unwrap();
+        let tail = b"\nlast\nbeyond\n";
+        file.as_file()
+            .write_all_at(tail, LARGEST_SOURCE - 6)
+            .unwrap();
+        let line = |number| source_line(file.path().to_str().unwrap(), number);
+        assert_eq!((line(2).as_deref(), line(3)), (Some("last"), None));
+    }
+}

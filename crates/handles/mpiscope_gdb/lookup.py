@@ -37,10 +37,10 @@ def complete_type(name: str) -> gdb.Type | None:
 
 
 def symbol_address(name: str) -> int:
-    """Evaluating `&name` would first try the name on every source file, a hundred times slower."""
+    """A global's address, or 0. `&name` would first try the name on every source file."""
     with in_c(), contextlib.suppress(gdb.error):
         answer = gdb.execute(f"info address {name}", to_string=True)
-        address = re.search(r" (0x[0-9a-f]+)", answer)
+        address = re.search(r"(?:at address|is at) (0x[0-9a-f]+)", answer)
         if address:
             return int(address[1], 16)
     return 0

@@ -12,6 +12,8 @@ use crate::{CoreProblem, Job};
 
 const ROOT: u32 = 0;
 
+pub(crate) const TRY_AGAIN: &str = "help: the machine may be overloaded; try again";
+
 /// A user and a primary group.
 type Ids = (u32, u32);
 
@@ -55,7 +57,7 @@ pub enum Error {
     #[error("process {0} exited while it was being read\nhelp: try again")]
     Exited(u32),
     /// A system call failed for a reason that we do not know better than the kernel.
-    #[error("cannot read process {0}: {1}")]
+    #[error("cannot read process {0}: {1}\n{TRY_AGAIN}")]
     Process(u32, io::Error),
     /// A file is not a usable core of this job.
     #[error("cannot read {0}: {1}")]

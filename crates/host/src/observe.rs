@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use mpiscope_inspect::model::{HandleKinds, Look, MpiState, Observation, Phase, Rank};
 
+use crate::error::TRY_AGAIN;
 use crate::look::Capture;
 use crate::{Error, Job, Member, Place};
 use crate::{live, parallel};
@@ -153,7 +154,7 @@ impl From<Error> for Observation {
             Error::Exited(_) => Self::Exited,
             // Without the process's id, ranks with one trouble are reported together.
             Error::Denied(_, denial) => Self::Unreachable(format!("not permitted: {denial}")),
-            Error::Process(_, error) => Self::Unreachable(error.to_string()),
+            Error::Process(_, error) => Self::Unreachable(format!("{error}\n{TRY_AGAIN}")),
             other => Self::Unreachable(other.to_string()),
         }
     }

@@ -270,3 +270,42 @@ pub fn copy_from_memory(source: &dyn Source, module: &Module, origin: Origin) ->
     }
     Some(Binary::new(Elf::parse(file.leak())?, origin, bias))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A library of one segment of this size, which is all zeros after its headers.
+    struct Deleted(u64);
+
+    impl Source for Deleted {
+        fn read(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
+            assert!(address == 0 && bytes.len() <= 8192);
+            bytes[..7].copy_from_slice(b"\x7fELF\x02\x01\x01");
+            // The table of segments: its place, entry size and length. Then the one's type and size.
+            (bytes[32], bytes[54], bytes[56], bytes[64]) = (64, 56, 1, 1);
+            bytes[96..104].copy_from_slice(&self.0.to_le_bytes());
+            Some(())
+        }
+
+        fn open(&self, _: &Module) -> Result<&'static Binary, String> {
+            Err("deleted".to_owned())
+        }
+    }
+
+    #[test]
+    fn a_library_past_the_limit_is_not_copied() {
+        let is_copied = |end| {
+            let (root, path) = ("/".into(), PathBuf::from("libgone.so"));
+            let mapping = Mapping {
+                start: 0,
+                end,
+                offset: 0,
+                path: path.clone(),
+            };
+            let module = &Module::all(&[mapping], |_| true)[0];
+            copy_from_memory(&Deleted(end), module, Origin { root, path }).is_some()
+        };
+        assert_eq!([8192, MAX_COPY + 1].map(is_copied), [true, false]);
+    }
+}

@@ -108,7 +108,7 @@ pub enum Error {
 
     /// A count is negative, or beyond any real use.
     #[error(
-        "{what} claims {count} entries, but the limit is {limit}\n\
+        "{what} claims {count} {unit}, but the limit is {limit}\n\
          help: the process's memory is probably corrupt"
     )]
     TooMany {
@@ -116,6 +116,8 @@ pub enum Error {
         what: &'static str,
         /// The count found.
         count: i128,
+        /// What it is a count of.
+        unit: &'static str,
         /// The most that is accepted.
         limit: usize,
     },

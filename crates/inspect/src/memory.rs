@@ -26,7 +26,12 @@ pub(crate) fn bounded(what: &'static str, count: impl TryInto<i128>) -> Result<u
     let count = count.try_into().unwrap_or(i128::MAX);
     let limit = MAX_ENTRIES;
     let within = usize::try_from(count).ok().filter(|&count| count <= limit);
-    within.ok_or(Error::TooMany { what, count, limit })
+    within.ok_or(Error::TooMany {
+        what,
+        count,
+        unit: "entries",
+        limit,
+    })
 }
 
 /// A target's memory. Nothing is cached, since the target may run between queries.

@@ -10,6 +10,7 @@ use flate2::write::GzEncoder;
 use mpiscope_inspect::Inspector;
 use mpiscope_inspect::model::HandleKinds;
 use mpiscope_report::Snapshot;
+use mpiscope_report::snapshot::Needs;
 use serde_json::{Value, json};
 
 use super::memory::rank_with;
@@ -157,6 +158,12 @@ fn changed(value: &Value, member: &str, edit: Edit) -> Value {
 fn read(lines: &[u8]) -> bool {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::none());
     encoder.write_all(lines).unwrap();
-    let snapshot = Snapshot::read(&encoder.finish().unwrap()[..]);
+    let file = encoder.finish().unwrap();
+    // Half of all inputs are read in part, as some commands do.
+    let needs = Needs {
+        operations: lines.len() % 4 != 2,
+        requests: lines.len() % 4 != 1,
+    };
+    let snapshot = Snapshot::read_quickly(&file[..], needs, 0);
     snapshot.inspect(reports::of_everything).is_ok()
 }

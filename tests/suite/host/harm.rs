@@ -59,13 +59,22 @@ fn being_killed_at_any_moment_loses_no_signal_and_leaves_nothing_stopped() {
             .unwrap()
             .contains("TracerPid:\t0\n")
     };
-    let mut killed_while_tracing = 0;
+    // Each command, and the changes in being traced that lead into its last look.
+    let commands = [
+        ("stacks", &[true][..]),
+        ("why --patience=0", &[true, false, true]),
+    ];
+    let (mut commands, mut killed_while_tracing) = (commands.into_iter().cycle(), 0);
     while killed_while_tracing < looks() {
+        let (words, changes) = commands.next().unwrap();
         let mut command = sandbox.command(product("mpiscope"));
-        command.arg("stacks").process_group(0);
+        command.args(words.split(' ')).process_group(0);
         let mut look = command.stdout(Stdio::null()).spawn().unwrap();
         let mut has_ended = || look.try_wait().unwrap().is_some();
-        if std::iter::from_fn(|| (!is_traced()).then(&mut has_ended)).any(|ended| ended) {
+        let ends_before = |&change: &bool| {
+            std::iter::from_fn(|| (is_traced() != change).then(&mut has_ended)).any(|ended| ended)
+        };
+        if changes.iter().any(ends_before) {
             continue;
         }
         let (start, delay) = (

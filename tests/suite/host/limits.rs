@@ -1,9 +1,14 @@
-//! Input just past each limit in docs/limits.md. None may be read, or have memory set aside for it.
+//! Input just past a limit in docs/limits.md, which must have no memory set aside for it.
+//!
+//! The limits that would take gibibytes to reach are tested beside their code.
 
 use mpiscope_inspect::{Error, Inspector, MAX_ENTRIES};
-use mpiscope_tests::{Finished, Fixture, Metered, Sandbox, product};
+use mpiscope_tests::simulated::{Simulated, snapshot};
+use mpiscope_tests::{Finished, Fixture, Metered, Mpi, Sandbox, on_mpis, product};
+use serde_json::Value;
 
 use super::{assert_contains, cc, lone_rank, shell, stack_where};
+use crate::snapshots::{gzipped, packed, unpacked};
 
 /// The refusal of a command that has a few seconds of processor time, and 512 MiB.
 fn refusal(sandbox: &Sandbox, words: &str) -> String {
@@ -19,9 +24,11 @@ fn of_arguments_and_host_files() {
     let sandbox = Sandbox::new();
     shell(&sandbox, "truncate -s $((64 * 2**20 + 1)) large");
     let long_name = format!("why --hosts {}", "n".repeat(256));
+    let repeats = format!("why --hosts {}n", "n[1-4096],".repeat(1024));
     for (words, cause) in [
         ("why --hosts n[0-262144]", "262144 hosts"),
         ("why --hosts a[0-999]b[0-999]c[0-999]", "262144 hosts"),
+        (&repeats, "4194304 mentions"),
         (&long_name, "is not a host name"),
         ("why --hostfile large", "64 MiB"),
         ("why --hostfile /dev/zero", "64 MiB"),
@@ -65,3 +72,36 @@ fn of_entries_in_a_table() {
     std::assert_matches!(error, Error::TooMany { limit, .. } if limit == 16_777_216);
     assert!(target.trips.get() < 100, "{}", target.trips.get());
 }
+
+#[test]
+fn of_frames_in_a_snapshot() {
+    // The threads of 33 ranks share one stack of 2^14 frames, 2^10 times each.
+    let rank = |rank| {
+        let mut rank = Simulated::new(rank, 33);
+        rank.look.threads = vec![rank.look.threads[0].clone(); 1 << 10];
+        rank.after(None)
+    };
+    let text = unpacked(&packed(&snapshot(33, (0..33).map(rank))));
+    let stack = text.lines().nth(2).unwrap();
+    let mut deep: Value = stack.parse().unwrap();
+    deep["frames"] = vec![deep["frames"][0].clone(); 1 << 14].into();
+    let (sandbox, file) = (
+        Sandbox::new(),
+        gzipped(&text.replace(stack, &deep.to_string())),
+    );
+    std::fs::write(sandbox.directory().join("deep"), file).unwrap();
+    assert_contains(&refusal(&sandbox, "ps deep"), &["536870912 stack frames"]);
+}
+
+fn of_types_in_a_tree(mpi: Mpi) {
+    let sandbox = Sandbox::new();
+    let mut job = mpi.start(&sandbox, 1, "deep_type.c", &["1024"]);
+    job.lines("ready ", 1);
+    let report = sandbox
+        .mpiscope(&["handles", "--kind=type", "--format=json"])
+        .json();
+    let tree = report["objects"][0]["tree"].as_array().unwrap();
+    assert_eq!((tree.len(), &tree[1023]["parts"][0]), (1024, &Value::Null));
+    assert_eq!(tree[1022]["parts"][0], 1023);
+}
+on_mpis!(of_types_in_a_tree: debian_openmpi);

@@ -17,17 +17,14 @@ pub struct Plugin {
 
 impl Plugin {
     pub fn of(prefix: &Path) -> Result<Self> {
+        const HELP: &str = "help: give the prefix that `ompi_info --path prefix` prints";
         let shown = prefix.display();
         let prefix = prefix.canonicalize();
-        let prefix = prefix.map_err(|error| format!("cannot read {shown}: {error}"))?;
+        let prefix = prefix.map_err(|error| format!("cannot read {shown}: {error}\n{HELP}"))?;
         let mut named = libraries(&prefix).filter_map(|library| plugin_path(&library));
         let path = named.find(|path| path.ends_with("libompi_dbg_msgq.so"));
-        let path = path.ok_or_else(|| {
-            format!(
-                "found no Open MPI library under {shown}\n\
-                 help: give the prefix that `ompi_info --path prefix` prints"
-            )
-        })?;
+        let path =
+            path.ok_or_else(|| format!("found no Open MPI library under {shown}\n{HELP}"))?;
         // A copied installation still names the first one's plugin, which is not ours to change.
         let mut existing = path.ancestors().skip(1).flat_map(Path::canonicalize);
         if !existing.next().is_some_and(|it| it.starts_with(&prefix)) {

@@ -33,7 +33,10 @@ pub enum CoreProblem {
     #[error("not a core file\nhelp: give core files, or snapshots, but nothing else beside them")]
     NotACore,
     /// It is from another kind of machine.
-    #[error("not the core of an x86-64 process, the only kind that mpiscope reads")]
+    #[error(
+        "not the core of an x86-64 process, the only kind that mpiscope reads\n\
+         help: load it in a debugger with mpiscope's plugins instead"
+    )]
     Processor,
     /// Its end is missing.
     #[error(

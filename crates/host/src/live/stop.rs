@@ -123,7 +123,7 @@ impl Stopped {
                 return Ok(());
             }
             if waited > PATIENCE {
-                let problem = "it did not stop in time\nhelp: the machine is overloaded; try again";
+                let problem = "it did not stop in time";
                 return Err(io::Error::new(io::ErrorKind::TimedOut, problem));
             }
             std::thread::sleep(

@@ -38,15 +38,18 @@ pub enum HostsError {
     Name(String),
     #[error("{0:.80?} has a malformed range\nhelp: write ranges as in n[01-16,20], lowest first")]
     Range(String),
-    #[error("too many names: the limits are {MOST_HOSTS} hosts and {MOST_NAMES} mentions of them")]
+    #[error(
+        "too many names: the limits are {MOST_HOSTS} hosts and {MOST_NAMES} mentions of them\n\
+         help: look for a mistyped range"
+    )]
     TooMany,
-    #[error("it names no host")]
+    #[error("it names no host\nhelp: give at least one name, outside a comment")]
     Empty,
-    #[error("it is larger than the limit of {} MiB", LARGEST_FILE >> 20)]
+    #[error("it is larger than the limit of {} MiB\nhelp: check that it is the host file", LARGEST_FILE >> 20)]
     TooLarge,
     #[error("it is not UTF-8 text\nhelp: save it as UTF-8 or ASCII")]
     Encoding,
-    #[error(transparent)]
+    #[error("{0}\nhelp: name a file that you can read, or list the nodes with --hosts")]
     Io(#[from] io::Error),
     #[error("line {0}: {1}")]
     Line(usize, Box<Self>),

@@ -72,9 +72,10 @@ impl HandleKind {
 
     /// Reads the name of a kind that can be listed.
     pub fn listable(typed: &str) -> Result<Self, KindError> {
-        match typed.parse()? {
-            Self::Status => Err(KindError::Status),
-            kind => Ok(kind),
+        let [listable @ .., _status] = &Self::ALL;
+        match typed.parse() {
+            Ok(Self::Status) => Err(KindError::Status),
+            parsed => parsed.map_err(|_| KindError::Unknown(typed.to_owned(), listable)),
         }
     }
 }
@@ -82,14 +83,17 @@ impl HandleKind {
 /// A word that is not the kind of handle that was asked for.
 #[derive(Debug, thiserror::Error)]
 pub enum KindError {
-    /// It names none.
+    /// It names none of these.
     #[error(
         "{0:?} is not a kind of handle\nhelp: the kinds are {kinds}",
-        kinds = HandleKind::ALL.map(HandleKind::name).join(", ")
+        kinds = Vec::from_iter(.1.iter().map(|kind| kind.name())).join(", ")
     )]
-    Unknown(String),
+    Unknown(String, &'static [HandleKind]),
     /// It asks for a list of statuses.
-    #[error("statuses are the program's own variables, so MPI has no list of them")]
+    #[error(
+        "statuses are the program's own variables, so MPI has no list of them\n\
+         help: `print` one in gdb"
+    )]
     Status,
 }
 
@@ -108,7 +112,7 @@ impl std::str::FromStr for HandleKind {
         let singular = word.strip_suffix('s').unwrap_or(word);
         let mut kinds = Self::ALL.into_iter();
         let found = kinds.find(|kind| means(kind, word) || means(kind, singular));
-        found.ok_or_else(|| KindError::Unknown(typed.to_owned()))
+        found.ok_or_else(|| KindError::Unknown(typed.to_owned(), &Self::ALL))
     }
 }
 

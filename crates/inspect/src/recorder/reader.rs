@@ -151,8 +151,9 @@ impl Source<'_> {
         if self.fetched.get() > MOST_BYTES {
             let count = self.fetched.get() as i128;
             return Err(Error::TooMany {
-                what: "the recorder's table",
+                what: WHAT,
                 count,
+                unit: "bytes",
                 limit: MOST_BYTES,
             });
         }
@@ -208,5 +209,51 @@ impl Source<'_> {
     pub fn bytes(&self, what: &'static str, array: Array) -> Result<Vec<u8>> {
         let length = self.spend(what, array.length.min(4096), 1)?;
         self.memory.array(what, array.address, length)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{DataModel, ReadError, Target};
+
+    struct Untouchable;
+
+    impl Target for Untouchable {
+        fn data_model(&self) -> DataModel {
+            DataModel::NATIVE
+        }
+
+        fn type_size(&self, _: &str) -> Option<usize> {
+            None
+        }
+
+        fn member_offset(&self, _: &str, _: &str) -> Option<usize> {
+            None
+        }
+
+        fn symbol(&self, _: &str) -> Option<Address> {
+            None
+        }
+
+        fn read(&self, _: Address, _: &mut [u8]) -> Result<(), ReadError> {
+            panic!("it was read")
+        }
+    }
+
+    #[test]
+    fn an_array_that_passes_the_limit_on_a_look_is_not_read() {
+        let source = Source {
+            memory: Memory::new(&Untouchable),
+            fetched: Cell::new(MOST_BYTES - 799),
+        };
+        let (address, length) = (Address(8), 100);
+        let error = source
+            .array::<u64>("words", Array { address, length })
+            .unwrap_err();
+        assert!(
+            error.to_string().contains("claims 2147483649 bytes"),
+            "{error}"
+        );
     }
 }

@@ -24,6 +24,9 @@ pub enum ReadError {
     /// Its end is missing.
     #[error("the snapshot is cut short\nhelp: copy it again, or take another")]
     Truncated,
+    /// Something that is no snapshot follows it.
+    #[error("other data follows the snapshot\nhelp: copy it again, and add nothing to its end")]
+    Trailer,
     /// Its content makes no sense.
     #[error(
         "the snapshot is damaged at line {line}: {cause}\nhelp: copy it again, or take another"
@@ -35,7 +38,10 @@ pub enum ReadError {
         cause: String,
     },
     /// It passes this limit.
-    #[error("the snapshot is too large: the limit is {0}")]
+    #[error(
+        "the snapshot is too large: the limit is {0}\n\
+         help: take one on each node with `mpiscope snapshot --local`, and read those one at a time"
+    )]
     TooLarge(String),
 }
 

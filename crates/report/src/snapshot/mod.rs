@@ -5,6 +5,7 @@ mod error;
 mod format;
 mod lines;
 mod read;
+mod size;
 mod write;
 
 use mpiscope_inspect::model::{Group, Look, MpiState, Observation, Process, Rank, WorldRank};
@@ -14,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use bulk::Needs;
 pub use error::ReadError;
 pub use format::{VERSION, schema};
-pub use lines::check_size;
+pub use size::check_size;
 
 use crate::diagnosis::recorded;
 use crate::missing::Missing;

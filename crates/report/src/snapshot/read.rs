@@ -7,7 +7,8 @@ use mpiscope_inspect::model::{Frame, Group, Queue, Rank};
 
 use super::bulk::{Bulk, Needs};
 use super::format::{RankLine, Record, groups, looks, queues, threads};
-use super::lines::{LARGEST_CONTENT, Lines};
+use super::lines::Lines;
+use super::size::LARGEST_CONTENT;
 use super::{Job, ReadError, Snapshot};
 
 /// Threads share their frames in the file, but each takes memory for them. This allows a million
@@ -47,8 +48,7 @@ impl Snapshot {
             |line| needs.include(line),
             |number, record| assembly.add(number, record),
         )?;
-        let job = assembly.job.filter(|_| assembly.has_ended);
-        Ok(Self::new(job.ok_or(ReadError::Truncated)?, assembly.ranks))
+        assembly.finish().ok_or(ReadError::Truncated)
     }
 }
 
@@ -62,6 +62,8 @@ struct Assembly {
     /// How many stacks came before the latest rank.
     stacks_in_use: usize,
     frames_in_use: usize,
+    /// The stack of each thread of each rank. Their frames take no memory until all are counted.
+    stack_numbers: Vec<u32>,
     groups: Vec<Group>,
     /// The long lists of the next rank.
     bulk: Bulk,
@@ -111,16 +113,32 @@ impl Assembly {
         Ok(())
     }
 
+    fn finish(mut self) -> Option<Snapshot> {
+        let job = self.job.filter(|_| self.has_ended)?;
+        for (thread, number) in self
+            .ranks
+            .iter_mut()
+            .flat_map(threads)
+            .zip(self.stack_numbers)
+        {
+            thread
+                .stack
+                .frames
+                .clone_from(&self.stacks[number as usize]);
+        }
+        Some(Snapshot::new(job, self.ranks))
+    }
+
     fn add_rank(&mut self, line: RankLine, job_size: u32) -> Result<(), &'static str> {
         let mut rank = line.observed;
         if rank.rank.0 >= job_size || self.ranks.last().is_some_and(|last| last.rank >= rank.rank) {
             return Err("the rank is out of range or out of order");
         }
-        let shared = line.frames.iter().map(|&it| self.stacks.get(it as usize));
-        for (thread, frames) in threads(&mut rank).zip(shared.chain([None])) {
-            let frames = frames.ok_or("a thread's frames are missing")?;
-            thread.stack.frames.clone_from(frames);
+        let is_known = |&number: &u32| (number as usize) < self.stacks.len();
+        if threads(&mut rank).count() != line.frames.len() || !line.frames.iter().all(is_known) {
+            return Err("a thread's frames are missing");
         }
+        self.stack_numbers.extend(line.frames);
         restore_groups(&mut rank, &line.groups, &self.groups).ok_or("a group is missing")?;
         let restored = self.bulk.put_back(&mut rank, &line.bulk);
         restored.ok_or("the rank's operations or requests are missing")?;
@@ -162,7 +180,7 @@ mod tests {
     use flate2::bufread::GzDecoder;
     use mpiscope_inspect::model::{Observation, WorldRank};
 
-    use super::super::lines::check_size_against;
+    use super::super::size::check_size_against;
     use super::*;
 
     #[test]
