@@ -1,7 +1,8 @@
 //! Snapshots whose ranks have long lists, or that are parsed in many batches.
 
+use mpiscope_report::diagnosis::Diagnosis;
 use mpiscope_report::snapshot::Needs;
-use mpiscope_report::{RankSet, Snapshot};
+use mpiscope_report::{RankSet, Snapshot, html};
 use mpiscope_tests::simulated::{crowded, deadlock};
 use mpiscope_tests::{Background, Mpi, Sandbox, on_mpis, wait_for};
 
@@ -45,6 +46,16 @@ fn what_is_passed_over_is_unknown_and_not_empty() {
             if requests { (RECEIVES + 2, 0) } else { (2, 1) }
         );
     }
+}
+
+#[test]
+fn the_page_says_where_it_cuts_long_lists() {
+    let page = |receives| {
+        let snapshot = crowded(receives);
+        html::page(&Diagnosis::of(&snapshot), &RankSet::all(), &|_, _| None)
+    };
+    let cuts = |receives| page(receives).matches("The rest is left out").count();
+    assert_eq!([100, RECEIVES].map(cuts), [0, 2]);
 }
 
 #[test]

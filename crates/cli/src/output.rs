@@ -1,7 +1,6 @@
 //! Results on standard output, and messages on standard error.
 
 use std::io::{self, BufWriter, Write};
-use std::process::ExitCode;
 
 use anstream::{AutoStream, ColorChoice};
 use mpiscope_report::RankSet;
@@ -44,7 +43,7 @@ impl Shown {
 }
 
 impl Format {
-    /// Prints a report, unless it has a `failure`: a reason why it holds no answer at all.
+    /// Prints a report and ends, unless it has a `failure`: a reason why it holds no answer at all.
     pub fn show<R: Serialize>(
         self,
         report: &R,
@@ -53,11 +52,15 @@ impl Format {
     ) -> Result {
         match (failure(report), self) {
             (Some(failure), _) => Err(failure.into()),
-            (None, Self::Text) => text(&as_text(report)),
-            (None, Self::Json) => json(report),
-        }?;
-        Ok(ExitCode::SUCCESS)
+            (None, Self::Text) => text(&as_text(report)).map(|()| end(0)),
+            (None, Self::Json) => json(report).map(|()| end(0)),
+        }
     }
+}
+
+/// Exits once the answer is out. Freeing a large job's millions of parts would add a sixth to the time.
+pub fn end(status: u8) -> ! {
+    std::process::exit(status.into())
 }
 
 /// Prints text, in colour only on a terminal.

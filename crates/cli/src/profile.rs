@@ -2,7 +2,6 @@
 
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::process::ExitCode;
 
 use mpiscope_host::{Wanted, name_call_sites};
 use mpiscope_report::Snapshot;
@@ -103,7 +102,7 @@ impl Args {
             Format::Csv => output::print(|output| report.csv(output))?,
             Format::Folded => output::print(|output| report.folded(output))?,
         }
-        Ok(ExitCode::SUCCESS)
+        output::end(0)
     }
 }
 

@@ -1,7 +1,5 @@
 //! `mpiscope ps`.
 
-use std::process::ExitCode;
-
 use mpiscope_host::remote::{SlurmJob, own_launchers, slurm_jobs};
 use mpiscope_host::{Job, Member, Place, Wanted, find_jobs};
 use mpiscope_inspect::model::{Observation, Rank};
@@ -49,7 +47,7 @@ impl Args {
             Format::Json => output::json(&serde_json::json!({ "jobs": jobs, "slurm": slurm }))?,
             Format::Text => output::text(&text(&jobs, &slurm))?,
         }
-        Ok(ExitCode::SUCCESS)
+        output::end(0)
     }
 
     /// The jobs that have their launcher here, and ranks on other machines.

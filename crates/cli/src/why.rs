@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
-use std::process::ExitCode;
 
 use mpiscope_inspect::model::HandleKinds;
 use mpiscope_report::diagnosis::{Diagnosis, Verdict};
@@ -74,11 +73,11 @@ impl Args {
                 output::print(|output| output.write_all(page.as_bytes()))?;
             }
         }
-        Ok(ExitCode::from(match diagnosis.conclusion.verdict {
+        output::end(match diagnosis.conclusion.verdict {
             Verdict::Deadlock | Verdict::Stalled if self.exit_code => 1,
             Verdict::Unknown if self.exit_code => FAILURE,
             _ => 0,
-        }))
+        })
     }
 }
 

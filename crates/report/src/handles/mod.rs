@@ -75,7 +75,7 @@ impl<'a> Handles<'a> {
     /// The objects of one process, as a debugger lists them.
     pub fn of_process(inventory: &'a Inventory) -> Text {
         let handles = Self::of_ranks(&[(WorldRank(0), inventory)], HandleKinds::ALL, 1);
-        handles.text_with(false)
+        handles.text_with(false, usize::MAX)
     }
 
     fn of_ranks(read: &[(WorldRank, &'a Inventory)], kinds: HandleKinds, job_size: u32) -> Self {
@@ -116,11 +116,16 @@ impl<'a> Handles<'a> {
 
     /// The text form.
     pub fn text(&self) -> Text {
-        self.text_with(true)
+        self.excerpt(usize::MAX)
+    }
+
+    /// The same, with at most so many entries of each kind.
+    pub(crate) fn excerpt(&self, most: usize) -> Text {
+        self.text_with(true, most)
     }
 
     /// Without `ranks`, each row begins with a handle instead.
-    fn text_with(&self, ranks: bool) -> Text {
+    fn text_with(&self, ranks: bool, most: usize) -> Text {
         let first_cell = |entry: &Entry| match ranks {
             true => Line::ranks(&entry.ranks),
             false => entry.object.handle.to_string().into(),
@@ -136,7 +141,7 @@ impl<'a> Handles<'a> {
             text.gap();
             text.line(Style::Strong.of(kind.c_type()));
             let mut table = Table::default();
-            for entry in entries {
+            for entry in entries.take(most) {
                 entry.add_rows(&mut table, first_cell(entry));
                 for other in entry.handles.iter().skip(1).filter(|_| !ranks) {
                     table.row([other.to_string(), String::new(), "the same".to_owned()]);

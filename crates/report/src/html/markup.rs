@@ -8,7 +8,7 @@ use crate::RankSet;
 use crate::text::{Escaped, Line, Style, Text, shortened};
 
 /// A section is cut after this many lines, and a piece of a line after this many characters.
-const MOST_LINES: usize = 400;
+pub const MOST_LINES: usize = 400;
 const LONGEST_PIECE: usize = 300;
 
 /// Ranks too scattered for this many runs are filtered as the range from their first to their last.
@@ -46,11 +46,8 @@ pub fn preformatted(text: &Text, filtered: bool) -> String {
             about.clear();
         }
     }
-    if let Some(more @ 1..) = text.lines().len().checked_sub(MOST_LINES) {
-        let _ = write!(
-            html,
-            r#"<i>{more} more lines are left out; --ranks narrows the page.</i>"#
-        );
+    if text.lines().len() > MOST_LINES {
+        html += "<i>The rest is left out; --ranks narrows the page.</i>";
     }
     html + "</pre>"
 }

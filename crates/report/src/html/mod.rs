@@ -16,7 +16,7 @@ use crate::text::file_name;
 use crate::why::{Graph, Quote, Why};
 use crate::{RankSet, Snapshot};
 use charts::Bins;
-use markup::{Html, preformatted};
+use markup::{Html, MOST_LINES, preformatted};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("filter.js");
@@ -53,10 +53,13 @@ pub fn page(diagnosis: &Diagnosis, shown: &RankSet, quote: Quote) -> String {
     ];
     let filtered = [
         ("Stacks", Stacks::of(snapshot, shown, false).text()),
-        ("Queues", Queues::of(snapshot, shown, false).text()),
+        (
+            "Queues",
+            Queues::of(snapshot, shown, false).excerpt(MOST_LINES),
+        ),
         (
             "Handles",
-            Handles::of(snapshot, shown, HandleKinds::ALL).text(),
+            Handles::of(snapshot, shown, HandleKinds::ALL).excerpt(MOST_LINES),
         ),
         ("Processes", Processes::of(snapshot, shown).text()),
     ];

@@ -39,10 +39,15 @@ struct Entry<'a> {
 impl<'a> Queues<'a> {
     /// The text form.
     pub fn text(&self) -> Text {
+        self.excerpt(usize::MAX)
+    }
+
+    /// The same, with at most so many rows for each set of ranks.
+    pub(crate) fn excerpt(&self, rows: usize) -> Text {
         let mut text = Text::default();
         for (ranks, listing) in self.listings() {
             text.gap();
-            text.append(0, listing.text(&ranks));
+            text.append(0, listing.text(&ranks, rows));
         }
         let limitations = (self.states.iter())
             .filter_map(|(rank, state)| Some((*rank, state.limitation.as_deref()?)));
@@ -107,11 +112,11 @@ impl<'a> Queues<'a> {
 }
 
 impl Listing<'_> {
-    fn text(&self, ranks: &RankSet) -> Text {
+    fn text(&self, ranks: &RankSet, rows: usize) -> Text {
         let mut text = Text::default();
         text.line(Line::ranks(ranks) + phase_remark(self.phase));
         let mut table = Table::default();
-        for (entry, times) in &self.entries {
+        for (entry, times) in self.entries.iter().take(rows) {
             table.row(entry.cells(*times));
         }
         text.append(2, table);

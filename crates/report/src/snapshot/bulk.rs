@@ -235,5 +235,6 @@ fn repeated(queue: &&mut Queue) -> Vec<Operation> {
 fn exactly<T>(count: usize, items: impl Iterator<Item = T>) -> Option<Vec<T>> {
     let mut list = Vec::with_capacity(count.min(PER_LINE));
     list.extend(items.take(count));
+    list.shrink_to_fit();
     (list.len() == count).then_some(list)
 }

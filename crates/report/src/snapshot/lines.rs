@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::thread::{self, ScopedJoinHandle};
 
 use flate2::bufread::GzDecoder;
+use mpiscope_inspect::model::{Queue, Rank};
 
 use super::ReadError;
-use super::format::{Record, VERSION};
+use super::format::{Record, VERSION, looks, queues};
 use super::size::unpacks_to_more_than;
 use crate::text::bytes;
 
@@ -158,9 +159,25 @@ impl Batch {
             let line = str::from_utf8(&self.text[place]);
             let line = line.map_err(|error| ReadError::damaged(number, error))?;
             let record = serde_json::from_str(line);
-            Ok((number, record.map_err(|it| ReadError::damaged(number, it))?))
+            let mut record = record.map_err(|error| ReadError::damaged(number, error))?;
+            if let Record::Rank(line) = &mut record {
+                trim(&mut line.observed);
+            }
+            Ok((number, record))
         };
         self.lines.iter().cloned().map(record).collect()
+    }
+}
+
+/// Parsing leaves room to spare in each short list, which adds up to much of a large job's memory.
+fn trim(rank: &mut Rank) {
+    for look in looks(rank) {
+        look.threads.shrink_to_fit();
+        if let Ok(state) = &mut look.mpi {
+            state.communicators.shrink_to_fit();
+        }
+        let lists = queues(look).filter_map(Queue::operations_mut);
+        lists.for_each(Vec::shrink_to_fit);
     }
 }
 

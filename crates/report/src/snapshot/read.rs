@@ -3,10 +3,10 @@
 use std::io::BufRead;
 use std::sync::Arc;
 
-use mpiscope_inspect::model::{Frame, Group, Queue, Rank};
+use mpiscope_inspect::model::{Frame, Group, Rank};
 
 use super::bulk::{Bulk, Needs};
-use super::format::{RankLine, Record, groups, looks, queues, threads};
+use super::format::{RankLine, Record, groups, threads};
 use super::lines::Lines;
 use super::size::LARGEST_CONTENT;
 use super::{Job, ReadError, Snapshot};
@@ -143,7 +143,6 @@ impl Assembly {
         let restored = self.bulk.put_back(&mut rank, &line.bulk);
         restored.ok_or("the rank's operations or requests are missing")?;
         self.stacks_in_use = self.stacks.len();
-        trim(&mut rank);
         self.ranks.push(rank);
         Ok(())
     }
@@ -159,18 +158,6 @@ fn restore_groups(rank: &mut Rank, left_out: &[(u32, u32)], shared: &[Group]) ->
         *group = shared.get(number as usize)?.clone();
     }
     Some(())
-}
-
-/// Parsing leaves room to spare in each short list, which adds up to much of a large job's memory.
-fn trim(rank: &mut Rank) {
-    for look in looks(rank) {
-        look.threads.shrink_to_fit();
-        if let Ok(state) = &mut look.mpi {
-            state.communicators.shrink_to_fit();
-        }
-        let lists = queues(look).filter_map(Queue::operations_mut);
-        lists.for_each(Vec::shrink_to_fit);
-    }
 }
 
 #[cfg(test)]
