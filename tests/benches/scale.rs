@@ -1,6 +1,6 @@
 //! How `mpiscope why` grows with the number of ranks, on simulated snapshots.
 //!
-//! `cargo bench --bench scale -- ring 1000000` picks shapes and sizes. A million ranks take about 6 GiB.
+//! `cargo bench --bench scale -- ring 1000000` picks shapes and sizes. A million ranks take up to 9 GiB.
 
 use std::fs::File;
 use std::io::BufReader;
