@@ -203,6 +203,10 @@ fn an_unusable_file_gets_its_cause() {
             "neither a snapshot nor a core",
         ),
         (Vec::new(), "cut short"),
+        (
+            [&b"\x7fELF\x01\x01\x01"[..], &[2; 64]].concat(),
+            "not a core file",
+        ),
         ([fixture(), b"\n".into()].concat(), "other data follows"),
         (gzipped("{\"mpiscope_snapshot\":4}\n"), "version 4"),
         (changed("\"size\":4", "\"size\":99999999"), "too large"),

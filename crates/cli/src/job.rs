@@ -133,12 +133,7 @@ fn read_snapshots(
         Box::new(file)
     };
     if input.fill_buf()?.starts_with(b"\x7fELF") {
-        let in_a_pipe =
-            || io::Error::other("a core cannot be read from a pipe, only from its file");
-        return path
-            .is_file()
-            .then_some(None)
-            .ok_or_else(|| in_a_pipe().into());
+        return path.is_file().then_some(None).ok_or(ReadError::PipedCore);
     }
     let mut parts = Vec::new();
     while parts.is_empty() || !input.fill_buf()?.is_empty() {

@@ -64,9 +64,9 @@ fn being_killed_at_any_moment_loses_no_signal_and_leaves_nothing_stopped() {
         ("stacks", &[true][..]),
         ("why --patience=0", &[true, false, true]),
     ];
-    let (mut commands, mut killed_while_tracing) = (commands.into_iter().cycle(), 0);
-    while killed_while_tracing < looks() {
-        let (words, changes) = commands.next().unwrap();
+    let mut attempts = 0..;
+    let mut kill_in_a_look = |number: u32| {
+        let (words, changes) = commands[number as usize % commands.len()];
         let mut command = sandbox.command(product("mpiscope"));
         command.args(words.split(' ')).process_group(0);
         let mut look = command.stdout(Stdio::null()).spawn().unwrap();
@@ -75,17 +75,19 @@ fn being_killed_at_any_moment_loses_no_signal_and_leaves_nothing_stopped() {
             std::iter::from_fn(|| (is_traced() != change).then(&mut has_ended)).any(|ended| ended)
         };
         if changes.iter().any(ends_before) {
-            continue;
+            assert!(look.wait().unwrap().success(), "{words}");
+            return Err(format!("`{words}` ended before its look was seen"));
         }
-        let (start, delay) = (
-            Instant::now(),
-            u128::from(killed_while_tracing) * 397 % 2000,
-        );
+        let (start, delay) = (Instant::now(), attempts.next().unwrap_or(0) * 397 % 2000);
         while start.elapsed().as_micros() < delay {}
-        killed_while_tracing += u32::from(is_traced());
+        let was_tracing = is_traced();
         // SAFETY: the group is that of our own child, which has not been reaped.
         unsafe { libc::killpg(look.id().cast_signed(), libc::SIGKILL) };
         look.wait().unwrap();
+        was_tracing.ok_or(format!("`{words}` was killed too late"))
+    };
+    for number in 0..looks() {
+        wait_for(|| kill_in_a_look(number));
     }
     wait_for(|| match states(&sandbox, pid) {
         states if states.contains(['t', 'T']) => Err(states),

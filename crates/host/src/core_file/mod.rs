@@ -4,12 +4,13 @@ mod notes;
 
 use std::fmt;
 use std::io;
+use std::mem::offset_of;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use object::elf::{ELFMAG, EM_X86_64, ET_CORE, PT_LOAD};
+use object::elf::{ELFMAG, EM_X86_64, PT_LOAD};
 use object::read::elf::{FileHeader, ProgramHeader};
 
 use crate::Wanted;
@@ -172,13 +173,17 @@ fn check(file: &[u8]) -> Result<Elf<'_>, CoreProblem> {
     if file.len() < size_of::<elf::Header>() {
         return Err(truncated());
     }
+    // The type lies at one place in files of either width, and `ET_CORE` is 4 in either byte order.
+    if !matches!(
+        file[offset_of!(elf::Header, e_type)..],
+        [4, 0, ..] | [0, 4, ..]
+    ) {
+        return Err(CoreProblem::NotACore);
+    }
     let header = elf::Header::parse(file)
         .ok()
         .filter(|header| header.endian().is_ok());
     let header = header.ok_or(CoreProblem::Processor)?;
-    if header.e_type(ENDIAN) != ET_CORE {
-        return Err(CoreProblem::NotACore);
-    }
     if header.e_machine(ENDIAN) != EM_X86_64 {
         return Err(CoreProblem::Processor);
     }

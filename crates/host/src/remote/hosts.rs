@@ -43,7 +43,7 @@ pub enum HostsError {
          help: look for a mistyped range"
     )]
     TooMany,
-    #[error("it names no host\nhelp: give at least one name, outside a comment")]
+    #[error("it names no host\nhelp: name at least one, and do not exclude it with ^")]
     Empty,
     #[error("it is larger than the limit of {} MiB\nhelp: check that it is the host file", LARGEST_FILE >> 20)]
     TooLarge,

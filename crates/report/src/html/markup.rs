@@ -47,7 +47,7 @@ pub fn preformatted(text: &Text, filtered: bool) -> String {
         }
     }
     if text.lines().len() > MOST_LINES {
-        html += "<i>The rest is left out; --ranks narrows the page.</i>";
+        html += "<i>The rest is left out. --ranks narrows the page, and the other commands list it all.</i>";
     }
     html + "</pre>"
 }

@@ -15,6 +15,9 @@ pub enum ReadError {
         "this is neither a snapshot nor a core file\nhelp: `mpiscope snapshot -o FILE` makes one; leave it gzipped"
     )]
     Foreign,
+    /// It is an ELF file, which must be mapped, but comes through a pipe.
+    #[error("a core cannot be read from a pipe\nhelp: save it to a file, and name that")]
+    PipedCore,
     /// It has this other version of the format.
     #[error(
         "it is in version {0} of the snapshot format, and this mpiscope reads 1 to {VERSION}\n\
@@ -37,12 +40,18 @@ pub enum ReadError {
         /// What is wrong there.
         cause: String,
     },
-    /// It passes this limit.
+    /// It passes this limit, which holds for each file.
     #[error(
         "the snapshot is too large: the limit is {0}\n\
-         help: take one on each node with `mpiscope snapshot --local`, and read those one at a time"
+         help: take one on each node with `mpiscope snapshot --local`, and give them all together"
     )]
     TooLarge(String),
+    /// It passes this limit, which no real job is known to reach.
+    #[error(
+        "the snapshot is too large: the limit is {0}\n\
+         help: it is probably damaged; copy it again, or read the job or its cores instead"
+    )]
+    Implausible(String),
 }
 
 impl ReadError {

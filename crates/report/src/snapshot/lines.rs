@@ -126,7 +126,9 @@ impl<R: BufRead> Lines<R> {
             match self.append(&mut batch.text, LONGEST_LINE)? {
                 0 => return Ok(false),
                 LONGEST_LINE => {
-                    return Err(ReadError::TooLarge(bytes(LONGEST_LINE) + " for one line"));
+                    return Err(ReadError::Implausible(
+                        bytes(LONGEST_LINE) + " for one line",
+                    ));
                 }
                 _ if self.content > self.limit => return Err(unpacks_to_more_than(self.limit)),
                 _ if !is_needed(&batch.text[start..]) => batch.text.truncate(start),

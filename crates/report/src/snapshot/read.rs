@@ -72,14 +72,14 @@ struct Assembly {
 impl Assembly {
     fn add(&mut self, number: u64, record: Record) -> Result<(), ReadError> {
         let damaged = |cause| ReadError::damaged(number, cause);
-        let too_large = |limit: usize, of| Err(ReadError::TooLarge(format!("{limit} {of}")));
+        let implausible = |limit: usize, of| Err(ReadError::Implausible(format!("{limit} {of}")));
         let Some(job) = &self.job else {
             return match record {
                 Record::Job(job) if job.size <= Group::MAX_SIZE => {
                     self.job = Some(job);
                     Ok(())
                 }
-                Record::Job(_) => too_large(Group::MAX_SIZE as usize, "ranks"),
+                Record::Job(_) => implausible(Group::MAX_SIZE as usize, "ranks"),
                 _ => Err(damaged("the job is not described")),
             };
         };
@@ -89,7 +89,7 @@ impl Assembly {
             _ => 0,
         };
         if stacks_of_a_rank > MOST_THREADS {
-            return too_large(MOST_THREADS, "stacks for one rank");
+            return implausible(MOST_THREADS, "stacks for one rank");
         }
         match record {
             _ if self.has_ended => return Err(damaged("there is more after the end")),
@@ -101,7 +101,7 @@ impl Assembly {
                 let stacks = (line.frames.iter()).flat_map(|&it| self.stacks.get(it as usize));
                 self.frames_in_use += stacks.map(Vec::len).sum::<usize>();
                 if self.frames_in_use > MOST_FRAMES {
-                    return too_large(MOST_FRAMES, "stack frames");
+                    return Err(ReadError::TooLarge(format!("{MOST_FRAMES} stack frames")));
                 }
                 self.add_rank(line, job.size).map_err(damaged)?;
             }
