@@ -105,7 +105,9 @@ class Fortran(Subcommand):
         code = value.type.strip_typedefs().code
         if code not in (gdb.TYPE_CODE_INT, gdb.TYPE_CODE_ARRAY):
             remedy = "help: for the types of `use mpi_f08`, use `mpi describe`"
-            raise gdb.GdbError(f"`{expression}` is neither an integer nor an array\n{remedy}")
+            raise gdb.GdbError(
+                f"`{expression}` is neither an integer nor an array\n{remedy}"
+            )
         is_array = code == gdb.TYPE_CODE_ARRAY
         number = c_long(int(value.address if is_array and value.address else value))
         about = (PLUGIN.process(), word.encode())
